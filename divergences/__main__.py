@@ -1,0 +1,103 @@
+"""``python -m divergences``. Commands import what they need, so that help is instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import divergences as dv
+from divergences.commands import application, assignments, note, run, say, say_json, say_table
+
+app = application("Exact divergences between Bayes-nets, Markov fields and Gaussians.")
+
+Network = Annotated[str, Argument(help="A model file, or asia, earthquake, child or alarm.")]
+
+
+@app.command()
+def compare(
+    p: Network,
+    q: Network,
+    names: Annotated[
+        list[str] | None,
+        Option(
+            "--divergence",
+            "-d",
+            help="h2 kl rkl skl js tv chi2 rchi2 w1 w2, alpha:A, renyi:A or wasserstein:P. "
+            "By default all ten named ones, with labelled bounds for any that is too costly.",
+        ),
+    ] = None,
+    rule: Annotated[
+        str | None,
+        Option(
+            "--neighborhoods", help="families, triangulation, cliques, bfs, elimination, global."
+        ),
+    ] = None,
+    over: Annotated[list[str] | None, Option(help="Keep only this variable; may repeat.")] = None,
+    given: Annotated[list[str] | None, Option(help="Evidence, VARIABLE=STATE; may repeat.")] = None,
+    method: Annotated[str | None, Option(help="Insist on one route, such as enumeration.")] = None,
+    max_seconds: Annotated[
+        float | None, Option(help="Limit on each estimated time. [default: 10, or 600 with -d]")
+    ] = None,
+    top: Annotated[int, Option(min=0, help="How many neighborhoods to list.")] = 25,
+    json: Annotated[bool, Option("--json", help="Print JSON, with every local term.")] = False,
+) -> None:
+    """Print each divergence D(P, Q) in nats beside its bound, and where the models differ most."""
+    from divergences import comparison
+    from divergences.bounds import Localization
+    from divergences.planning import pose
+
+    models: list[Any] = [dv.load(p), dv.load(q)]
+    if evidence := assignments(given, "--given"):
+        models = [model.condition(evidence) for model in models]
+    if over:
+        models = [model.marginalize(over) for model in models]
+    localization = Localization(pose(*models), rule)
+    report = comparison.compare(localization, names or [], method, max_seconds)
+    if json:
+        say_json(report)
+    else:
+        comparison.say_report(report, localization, top)
+
+
+@app.command()
+def sample(
+    network: Network,
+    rows: Annotated[int, Option(min=0, help="How many rows to draw.")],
+    out: Annotated[Path, Option(help="The .csv or .tsv file to write.")],
+    seed: Annotated[int | None, Option(min=0, help="Makes the rows repeatable.")] = None,
+) -> None:
+    """Draw independent rows from a model."""
+    import numpy as np
+
+    from divergences.formats.rows import write_rows
+
+    model, rng = dv.load(network), np.random.default_rng(seed)
+    write_rows(lambda count: model.sample(count, rng), rows, out)
+    note(f"Wrote {rows:,} rows to {out}")
+
+
+@app.command()
+def show(network: Network) -> None:
+    """List a model's variables, with their states and parents."""
+    model = dv.load(network)
+    say(repr(model).strip("<>") + "\n")
+    states, structure = getattr(model, "states", {}), model.structure
+    around = [s[:-1] for s in structure.scopes] if structure.directed else structure.neighbors()
+    say_table(
+        ["variable", "parents" if structure.directed else "neighbors", "states"],
+        (
+            [name, ", ".join(structure.names(others)), ", ".join(states.get(name, ["real"]))]
+            for name, others in zip(model.variables, around, strict=True)
+        ),
+    )
+
+
+@app.command()
+def convert(source: Network, target: Annotated[Path, Argument(help="The file to write.")]) -> None:
+    """Write a model in the format that the target's ending gives."""
+    dv.save(dv.load(source), target)
+    note(f"Wrote {target}")
+
+
+if __name__ == "__main__":
+    run(app, "divergences")

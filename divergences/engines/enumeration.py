@@ -1,0 +1,221 @@
+"""Visiting every joint state, in constant memory.
+
+The fastest variables form a block, whose masses are rebuilt only when one of its neighbors
+changes. Each setting of the other variables is a row, which multiplies the block by one cell.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from divergences.engines.cells import TILE, WORKSPACE, fill_tile, sum_tile
+from divergences.engines.compiling import in_threads, kernel, thread_count
+from divergences.factors import Floats, Integers, Layout
+from divergences.graphs import adjacency
+
+if TYPE_CHECKING:
+    from divergences.catalog import FDivergence
+
+_BLOCK_STATES = 2048
+_LISTED_STATES = 2**16
+_NO_ADDRESSES, _NO_PARAMETERS, _NO_LISTING = np.empty(0, np.int64), np.empty(0), np.empty((3, 0))
+
+
+class Walk(NamedTuple):
+    """An order of the variables, slowest first, cut into rows and a block."""
+
+    order: Integers
+    outer: int  # how many variables set the row
+    rows: int
+    reuse: int  # consecutive rows that share a block
+    lookups: float  # table reads per state
+
+
+def _walk(layout: Layout, slow: list[int], free: list[int], inner: list[int]) -> Walk:
+    reuse, block = math.prod(layout.shape(free)), math.prod(layout.shape(inner))
+    touching = sum(not set(inner).isdisjoint(scope) for scope in layout.scopes)
+    lookups = touching / reuse + (8 * len(layout.scopes) + 100) / block
+    order = np.array(slow + free + inner, np.int64)
+    return Walk(order, len(order) - len(inner), layout.states // block, reuse, lookups)
+
+
+def natural_walk(layout: Layout, fixed: int = 0) -> Walk:
+    """The walk in the order of a NumPy array, with the first ``fixed`` variables outside."""
+    outer, rows = fixed, math.prod(layout.cards[:fixed])
+    while layout.states > rows * _BLOCK_STATES and outer < len(layout.cards) - 1:
+        outer, rows = outer + 1, rows * layout.cards[outer]
+    return Walk(np.arange(len(layout.cards)), outer, rows, 1, len(layout.scopes))
+
+
+def quickest_walk(layout: Layout, fixed: int = 0) -> Walk:
+    """Grow the block by the variable that adds the fewest neighbors, and keep the best size.
+
+    The first ``fixed`` variables stay the slowest, in their order.
+    """
+    best = natural_walk(layout, fixed)
+    if best.rows <= 4:
+        return best
+    neighbors = adjacency(len(layout.cards), layout.scopes)
+    outer = set(range(fixed, len(layout.cards)))
+    inner: list[int] = []
+    boundary: set[int] = set()
+
+    def boundary_with(variable: int) -> set[int]:
+        return (boundary | neighbors[variable]) & outer - {variable}
+
+    while outer:
+        chosen = min(outer, key=lambda v: math.prod(layout.shape([v, *boundary_with(v)])))
+        if inner and math.prod(layout.shape([*inner, chosen])) > _BLOCK_STATES:
+            break
+        boundary = boundary_with(chosen)
+        outer.remove(chosen)
+        inner.append(chosen)
+        if math.prod(layout.shape(inner)) >= TILE // 8:
+            slow = [*range(fixed), *sorted(boundary)]
+            walk = _walk(layout, slow, sorted(outer - boundary), inner)
+            best = min(best, walk, key=lambda option: option.lookups)
+    return best
+
+
+@kernel
+def entry_offsets(dims: Integers, strides: Integers) -> Integers:
+    """For each table (a row of ``strides``), its entry at each state of a block."""
+    size = 1
+    for dim in dims:
+        size *= dim
+    offsets = np.empty((len(strides), size), np.int64)
+    for table in range(len(strides)):
+        offsets[table, 0] = 0
+        filled = 1
+        for axis in range(len(dims) - 1, -1, -1):
+            step = strides[table, axis]
+            for i in range(filled, filled * dims[axis]):
+                offsets[table, np.uint64(i)] = offsets[table, np.uint64(i - filled)] + step
+            filled *= dims[axis]
+    return offsets
+
+
+@kernel
+def advance(digits: Integers, dims: Integers, strides: Integers, bases: Integers) -> None:
+    """Step an odometer, and each table's position with it."""
+    for axis in range(len(digits) - 1, -1, -1):
+        step = 1 if digits[axis] + 1 < dims[axis] else -digits[axis]
+        digits[axis] += step
+        for table in range(len(bases)):
+            bases[table] += step * strides[table, axis]
+        if step == 1:
+            return
+
+
+@kernel
+def _visit_rows(
+    arrays: tuple[Integers, Integers, Integers, Integers],
+    masses: Floats,
+    order: Integers,
+    outer: int,
+    reuse: int,
+    first: int,
+    last: int,
+    addresses: Integers,
+    parameters: Floats,
+    listing: Floats,
+) -> Floats:
+    """Sum each divergence over some rows; or, given room in ``listing``, list their masses."""
+    cards, scope_starts, members, offsets = arrays
+    tables = len(offsets) - 1
+    axis_of, dims = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
+    for axis, variable in enumerate(order):
+        axis_of[variable], dims[axis] = axis, cards[variable]
+    strides = np.zeros((tables, len(order)), np.int64)
+    in_block = np.zeros(tables, np.int64)
+    for table in range(tables):
+        stride = 1
+        for place in range(scope_starts[table + 1] - 1, scope_starts[table] - 1, -1):
+            strides[table, axis_of[members[place]]] = stride
+            stride *= cards[members[place]]
+            in_block[table] |= axis_of[members[place]] >= outer
+    entries = entry_offsets(dims[outer:], strides[:, outer:])
+    size = entries.shape[1]
+
+    digits, bases, rest = np.empty(outer, np.int64), offsets[:-1].copy(), first
+    for axis in range(outer - 1, -1, -1):
+        rest, digits[axis] = divmod(rest, dims[axis])
+        for table in range(tables):
+            bases[table] += digits[axis] * strides[table, axis]
+
+    block, work = np.empty((3, size)), np.empty(WORKSPACE)
+    totals, lost = np.zeros(len(addresses)), np.zeros(len(addresses))
+    for row in range(first, last):
+        rebuild = row == first or row % reuse == 0
+        if rebuild:
+            block.fill(0.0)
+        log_p = log_q = log_ratio = 0.0
+        for table in range(tables):
+            base = bases[table]
+            if not in_block[table]:
+                log_p += masses[0, base]
+                log_q += masses[1, base]
+                log_ratio += masses[2, base]
+            elif rebuild:
+                for i in range(size):
+                    entry = np.uint64(base + entries[table, i])
+                    block[0, i] += masses[0, entry]
+                    block[1, i] += masses[1, entry]
+                    block[2, i] += masses[2, entry]
+        if listing.size:
+            for i in range(size):
+                at = np.uint64((row - first) * size + i)
+                listing[0, at], listing[1, at] = block[0, i] + log_p, block[1, i] + log_q
+                empty = listing[0, at] == listing[1, at] == -math.inf
+                listing[2, at] = 0.0 if empty else block[2, i] + log_ratio
+        for start in range(0, size if len(addresses) else 0, TILE):
+            count = min(TILE, size - start)
+            fill_tile(work, block, start, count, (log_p, log_q, log_ratio))
+            for k in range(len(addresses)):
+                part = sum_tile(addresses[k], work, count, parameters[k])
+                total = totals[k] + (part + lost[k])
+                lost[k] = (part + lost[k]) - (total - totals[k]) if total < math.inf else 0.0
+                totals[k] = total
+        advance(digits, dims, strides, bases)
+    return totals
+
+
+def list_masses(layout: Layout, masses: Floats, walk: Walk, rows: range | None = None) -> Floats:
+    """The masses of the joint states in some rows of a walk, by default in all."""
+    rows = rows or range(walk.rows)
+    listing = np.empty((3, len(rows) * (layout.states // walk.rows)))
+    where = (walk.order, walk.outer, walk.reuse, rows.start, rows.stop)
+    _visit_rows(layout.arrays, masses, *where, _NO_ADDRESSES, _NO_PARAMETERS, listing)
+    return listing
+
+
+def stream_masses(layout: Layout, masses: Floats) -> Iterator[Floats]:
+    """The masses of all joint states, a bounded piece at a time."""
+    walk = quickest_walk(layout)
+    step = max(1, _LISTED_STATES * walk.rows // layout.states)
+
+    def piece(first: int) -> Floats:
+        return list_masses(layout, masses, walk, range(first, min(first + step, walk.rows)))
+
+    return in_threads(piece, range(0, walk.rows, step), "Enumerating", threads=1)
+
+
+def enumerate_sums(layout: Layout, masses: Floats, records: Sequence[FDivergence]) -> list[float]:
+    """Several f-divergences in one pass over the joint states."""
+    walk = quickest_walk(layout)
+    addresses = np.array([record.address for record in records], np.int64)
+    parameters = np.array([record.parameter for record in records], np.float64)
+    # Pieces do not depend on the number of threads, so neither does the result.
+    piece_states = min(max(layout.states // 8, 2**18), 2**24)
+    step = max(1, piece_states * walk.rows // layout.states)
+
+    def piece(first: int) -> Floats:
+        where = (walk.order, walk.outer, walk.reuse, first, min(first + step, walk.rows))
+        return _visit_rows(layout.arrays, masses, *where, addresses, parameters, _NO_LISTING)
+
+    totals = sum(in_threads(piece, range(0, walk.rows, step), "Enumerating", thread_count()))
+    return list(np.asarray(totals).tolist())

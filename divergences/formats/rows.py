@@ -1,0 +1,29 @@
+"""Writing sampled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from divergences.errors import InputError, listing
+from divergences.files import replacing
+from divergences.progress import track
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_CELLS_AT_ONCE = 2**21
+
+
+def write_rows(draw: Callable[[int], pd.DataFrame], rows: int, path: Path) -> None:
+    """Write ``rows`` rows from ``draw(count)``, in bounded memory and all or nothing."""
+    if (separator := _SEPARATORS.get(path.suffix.lower())) is None:
+        raise InputError(f"{path}: a table's name ends in {listing(_SEPARATORS)}")
+    header = draw(0)
+    step = max(1, _CELLS_AT_ONCE // header.shape[1])
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        header.to_csv(file, sep=separator, index=False)
+        for start in track(range(0, rows, step), -(-rows // step), "Sampling"):
+            draw(min(step, rows - start)).to_csv(file, sep=separator, index=False, header=False)

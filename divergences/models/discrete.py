@@ -1,0 +1,275 @@
+"""Bayes-nets and Markov fields over variables with named states."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from divergences.engines import inference, sampling
+from divergences.engines.buckets import Buckets
+from divergences.engines.cells import masses_of, normalized
+from divergences.errors import InputError, amount, listing
+from divergences.factors import Factors, Floats, Layout, pack, segment_totals
+from divergences.graphs import Structure, as_names
+from divergences.models.base import Model
+from divergences.models.checks import (
+    as_count,
+    as_distributions,
+    as_floats,
+    check_weights,
+    random_generator,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+States = Mapping[str, Iterable[object] | int]
+Labels = tuple[tuple[str, ...], ...]
+
+
+class DiscreteModel(Model):
+    """A distribution that is a product of small tables."""
+
+    labels: Labels  # the states of each variable, in the order of the variables
+    factors: Factors
+
+    @cached_property
+    def states(self) -> Mapping[str, tuple[str, ...]]:
+        return MappingProxyType(dict(zip(self.variables, self.labels, strict=True)))
+
+    @property
+    def size(self) -> int:
+        """The number of joint states."""
+        return self.factors.layout.states
+
+    @cached_property
+    def log_partition(self) -> float:
+        """The logarithm of the normalizer, which is 0 for a Bayes-net."""
+        if (value := inference.log_partition(self.factors)) == -math.inf:
+            raise InputError(inference.IMPOSSIBLE)
+        return value
+
+    def marginal(self, variables: Iterable[str]) -> Floats:
+        """The table of these variables' probabilities, with one axis each, in the given order."""
+        table = inference.marginal(self.factors, self.structure.locate(variables, "the marginal"))
+        return table.layout.table(table.values, 0).copy()
+
+    def marginalize(self, variables: Iterable[str]) -> MarkovField:
+        """The marginal as a model, for sets of variables too large for one table."""
+        kept = self.structure.locate(variables, "the marginal")
+        return self._field(kept, inference.summed_out(self.factors, kept))
+
+    def condition(self, evidence: Mapping[str, object]) -> MarkovField:
+        """The distribution of the other variables, given the states of some."""
+        scope = self.structure.locate(evidence, "the evidence")
+        given = {v: self._code(v, state) for v, state in zip(scope, evidence.values(), strict=True)}
+        free = [v for v in range(len(self.variables)) if v not in given]
+        return self._field(free, self.factors.given(given))
+
+    def sample(self, rows: int, seed: int | np.random.Generator | None = None) -> pd.DataFrame:
+        """Exact, independent draws, as categorical columns."""
+        import pandas as pd
+
+        net = self.to_bayes_net()
+        order = net.structure.topological_order
+        codes = sampling.draw(net.factors, order, as_count(rows, "rows"), random_generator(seed))
+        kinds = {labels: pd.CategoricalDtype(labels) for labels in set(self.labels)}
+        columns = [
+            pd.Categorical.from_codes(column, dtype=kinds[labels], validate=False)
+            for column, labels in zip(codes, self.labels, strict=True)
+        ]
+        return pd.DataFrame(dict(zip(self.variables, columns, strict=True)), copy=False)
+
+    def log_prob(self, rows: pd.DataFrame | Mapping[str, Any]) -> Floats:
+        """The natural logarithm of each row's probability."""
+        frame = self._frame(rows)
+        codes = np.empty(frame.shape[::-1], np.int32)
+        for variable, name in enumerate(self.variables):
+            positions, seen = frame[name].factorize(use_na_sentinel=False)
+            codes[variable] = np.array([self._code(variable, state) for state in seen])[positions]
+        return sampling.log_weights(self.factors, codes) - self.log_partition
+
+    def to_bayes_net(self) -> BayesNet:
+        """The same distribution as a Bayes-net; for a field, on a triangulation of its graph."""
+        raise NotImplementedError
+
+    def _code(self, variable: int, state: object) -> int:
+        if str(state) not in self.labels[variable]:
+            raise InputError(
+                f"{self.variables[variable]!r} has no state {state!r}; "
+                f"its states are {listing(self.labels[variable])}"
+            )
+        return self.labels[variable].index(str(state))
+
+    def _field(self, variables: Iterable[int], factors: Factors) -> MarkovField:
+        variables = list(variables)
+        if not variables:
+            raise InputError("no variable is left")
+        field = MarkovField.__new__(MarkovField)
+        structure = Structure(self.structure.names(variables), factors.layout.scopes, False)
+        labels = tuple(self.labels[variable] for variable in variables)
+        vars(field).update(structure=structure, labels=labels, factors=factors)
+        return field
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}: {len(self.variables):,} variables, "
+            f"{amount(self.size)} states>"
+        )
+
+
+class BayesNet(DiscreteModel):
+    """A discrete Bayes-net.
+
+    ``states`` gives each variable's state names, or their number. ``parents`` may omit roots.
+    A table has one axis for each parent, in order, and the variable's own axis last.
+
+    >>> net = BayesNet(
+    ...     states={"rain": ["yes", "no"], "wet": ["yes", "no"]},
+    ...     parents={"wet": ["rain"]},
+    ...     tables={"rain": [0.25, 0.75], "wet": [[1.0, 0.0], [0.5, 0.5]]},
+    ... )
+    >>> net.marginal(["wet"])
+    array([0.625, 0.375])
+    """
+
+    def __init__(
+        self, states: States, parents: Mapping[str, Iterable[str]], tables: Mapping[str, ArrayLike]
+    ) -> None:
+        labels = _labels(states)
+        parents, tables = _by_name(parents, "parents"), _by_name(tables, "tables")
+        structure = Structure.from_parents(as_names(states), parents)
+        structure.locate(tables, "the tables")
+        if missing := [name for name in structure.variables if name not in tables]:
+            raise InputError(f"there is no table for {listing(missing)}")
+        layout = Layout(tuple(map(len, labels)), structure.scopes)
+        values = _packed(structure, layout, [tables[name] for name in structure.variables])
+        vars(self).update(structure=structure, labels=labels)
+        # Rows of one width are checked together, which keeps long chains fast.
+        widths = np.repeat(layout.cards, layout.sizes)
+        for width in set(layout.cards):
+            entries = np.flatnonzero(widths == width).reshape(-1, width)
+            values[entries] = as_distributions(
+                values[entries],
+                lambda row, entries=entries: self._row_name(layout, entries[row, 0]),  # type: ignore[misc]
+            )
+        vars(self).update(factors=Factors(layout, values, conditional=True))
+
+    @cached_property
+    def tables(self) -> Mapping[str, Floats]:
+        """Each variable's conditional table, read-only."""
+        table, values = self.factors.layout.table, self.factors.values
+        return MappingProxyType({name: table(values, i) for i, name in enumerate(self.variables)})
+
+    def with_tables(self, tables: Mapping[str, ArrayLike]) -> BayesNet:
+        """A copy with some tables replaced."""
+        return BayesNet(self.states, self.parents, {**self.tables, **tables})
+
+    def to_bayes_net(self) -> BayesNet:
+        return self
+
+    def _row_name(self, layout: Layout, entry: int) -> str:
+        table = int(np.searchsorted(layout.offsets, entry, side="right")) - 1
+        scope = layout.scopes[table]
+        codes = np.unravel_index(entry - layout.offsets[table], layout.shape(scope))
+        given = ", ".join(
+            f"{self.variables[parent]}={self.labels[parent][code]}"
+            for parent, code in zip(scope[:-1], codes, strict=False)
+        )
+        return f"the {f'row ({given}) in the ' if given else ''}table of {self.variables[table]!r}"
+
+
+class MarkovField(DiscreteModel):
+    """A discrete Markov field: a normalized product of non-negative potentials.
+
+    ``potentials`` maps tuples of variables to tables with one axis each, or lists such pairs.
+
+    >>> MarkovField({"a": 2, "b": 2}, {("a", "b"): [[3, 1], [1, 3]]}).marginal(["a", "b"])
+    array([[0.375, 0.125],
+           [0.125, 0.375]])
+    """
+
+    def __init__(
+        self,
+        states: States,
+        potentials: Mapping[Any, ArrayLike] | Iterable[tuple[Iterable[str], ArrayLike]],
+    ) -> None:
+        labels = _labels(states)
+        listed = potentials.items() if isinstance(potentials, Mapping) else potentials
+        pairs = [(as_names(scope), table) for scope, table in listed]
+        covered = {name for scope, _ in pairs for name in scope}
+        pairs += [
+            ((name,), np.ones(len(own)))
+            for name, own in zip(as_names(states), labels, strict=True)
+            if name not in covered
+        ]
+        structure = Structure.from_scopes(as_names(states), [scope for scope, _ in pairs])
+        layout = Layout(tuple(map(len, labels)), structure.scopes)
+        values = _packed(structure, layout, [table for _, table in pairs])
+
+        def describe(entry: int) -> str:
+            table = int(np.searchsorted(layout.offsets, entry, side="right")) - 1
+            return f"the potential over {listing(pairs[table][0])}"
+
+        check_weights(values, describe)
+        if not (peaks := segment_totals(values, layout.offsets, np.maximum)).all():
+            raise InputError(f"{describe(int(np.argmin(peaks)))} is 0 everywhere")
+        vars(self).update(structure=structure, labels=labels, factors=Factors(layout, values))
+        # Deciding this is NP-hard, so a large field is refused at its first use instead.
+        if not values.all() and self.size <= 2**20:
+            _ = self.log_partition
+
+    @cached_property
+    def potentials(self) -> tuple[tuple[tuple[str, ...], Floats], ...]:
+        """Each potential's variables and its table, read-only."""
+        layout, values = self.factors.layout, self.factors.values
+        scopes = map(self.structure.names, layout.scopes)
+        return tuple((names, layout.table(values, i)) for i, names in enumerate(scopes))
+
+    def to_bayes_net(self) -> BayesNet:
+        return self._bayes_net
+
+    @cached_property
+    def _bayes_net(self) -> BayesNet:
+        families = inference.chordal_families(Buckets(self.factors.layout))
+        joints = inference.Query(self.factors.layout, families).marginals(self.factors)
+        values = np.exp(normalized(masses_of(joints, joints), joints.layout.rows)[0][0])
+        parents = {self.variables[f[-1]]: self.structure.names(f[:-1]) for f in families}
+        tables = {name: joints.layout.table(values, i) for i, name in enumerate(self.variables)}
+        return BayesNet(self.states, parents, tables)
+
+
+def _by_name(mapping: Mapping[str, Any], what: str) -> dict[str, Any]:
+    if not isinstance(mapping, Mapping):
+        raise InputError(f"{what} must be a mapping whose keys are the variables")
+    return {str(name): value for name, value in mapping.items()}
+
+
+def _labels(states: States) -> Labels:
+    if not _by_name(states, "states"):
+        raise InputError("a model needs at least one variable")
+    labels = []
+    for name, given in states.items():
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            given = range(as_count(given, f"the states of {name!r}, if not a list,"))
+        own = as_names(given)
+        if not own or len(set(own)) < len(own):
+            raise InputError(f"{name!r} needs one or more distinct states, but has {listing(own)}")
+        labels.append(own)
+    return tuple(labels)
+
+
+def _packed(structure: Structure, layout: Layout, tables: list[ArrayLike]) -> Floats:
+    arrays = []
+    for scope, table in zip(layout.scopes, tables, strict=True):
+        where = f"the table over {structure.names(scope)}"
+        arrays.append(array := as_floats(table, where))
+        if array.shape != layout.shape(scope):
+            raise InputError(f"{where} has shape {array.shape}, but needs {layout.shape(scope)}")
+    return pack(arrays)

@@ -1,0 +1,129 @@
+"""Routes for Gaussians and for densities on the line."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from divergences.catalog import (
+    JENSEN_SHANNON,
+    TOTAL_VARIATION,
+    Divergence,
+    FDivergence,
+    Renyi,
+    Wasserstein,
+    alpha_divergence,
+)
+from divergences.engines import closed_forms, quadrature
+from divergences.engines.closed_forms import Spectrum
+from divergences.engines.elimination import log_affinity_terms, renyi_from
+from divergences.graphs import Scope
+from divergences.models.density import Density
+from divergences.models.gaussian import Gaussian
+from divergences.planning.problem import Plan, Problem, Route
+
+_QUADRATURE = Plan("quadrature", 0.01, 1e7)
+_DISJOINT = np.array([[0, -math.inf], [-math.inf, 0], [math.inf, -math.inf]])
+_MAX_REFINED_VARIABLES = 12
+
+
+class GaussianProblem(Problem):
+    def __init__(
+        self,
+        p: Gaussian,
+        q: Gaussian,
+        over: Iterable[str] | None = None,
+        given: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.structures = (p.structure, q.structure.renumbered(p.structure))
+        if given:
+            p, q = p.condition(given), q.condition(given)
+        if over is not None:
+            p = p.marginal(over)
+        self.p, self.q = p, q if q.variables == p.variables else q.marginal(p.variables)
+        if given or over is not None:
+            self.structures = (p.structure, p.structure)
+
+    @property
+    def description(self) -> str:
+        return f"Gaussians in {len(self.p.variables):,} dimensions"
+
+    @cached_property
+    def spectrum(self) -> Spectrum | None:
+        return closed_forms.spectrum(self.p, self.q)
+
+    def routes(self, record: Divergence, method: str | None) -> Iterator[Route]:
+        count = len(self.p.variables)
+        closed = Plan("closed form", 1e-9 * count**3, 80 * count**2)
+        if isinstance(record, Wasserstein):
+            if record.order == 2 or np.array_equal(self.p.covariance, self.q.covariance):
+                yield Route(closed, lambda: closed_forms.wasserstein_2(self.p, self.q))
+            return
+        spectrum = self.spectrum
+        if isinstance(record, Renyi):
+            a = record.order
+            yield Route(closed, lambda: math.inf if spectrum is None else a * spectrum.rate(a))
+        elif spectrum is None:
+            yield Route(closed, lambda: float(record.terms(_DISJOINT).sum()))
+        elif isinstance(record, FDivergence) and record.alpha_sum:
+            yield Route(closed, lambda: sum(w * spectrum.alpha(a) for w, a in record.alpha_sum))
+        elif record is JENSEN_SHANNON:
+            yield Route(_QUADRATURE, spectrum.jensen_shannon)
+        else:
+            logs, distance = spectrum.log_variances, math.hypot(*spectrum.means)
+            if record is TOTAL_VARIATION and not logs.any():
+                yield Route(closed, lambda: math.erf(distance / math.sqrt(8)))
+            # With equal covariances, only the direction of the shift matters.
+            if len(logs) == 1 or not logs.any():
+                normals = (float(logs.sum()), distance, record.terms)
+                yield Route(_QUADRATURE, lambda: quadrature.between_normals(*normals))
+
+    def alpha_is_finite(self, a: float) -> bool:
+        return self.spectrum is not None and self.spectrum.rate(a) < math.inf
+
+    def local(self, scopes: Sequence[Scope], record: Divergence, max_seconds: float) -> list[float]:
+        parts = (GaussianProblem(self.p, self.q, self.p.structure.names(s)) for s in scopes)
+        return [part.values([record], None, max_seconds)[0] for part in parts]
+
+    def refined_gap(self, scopes: Sequence[Scope], record: Divergence) -> float | None:
+        small = len(self.p.variables) <= _MAX_REFINED_VARIABLES
+        if small and isinstance(record, Wasserstein) and record.order == 2:
+            sets = map(self.p.structure.names, scopes)
+            return closed_forms.wasserstein_2_gap(self.p, self.q, sets)
+        return None
+
+
+class DensityProblem(Problem):
+    def __init__(self, p: Density, q: Density) -> None:
+        self.p, self.q = p, q
+
+    @property
+    def description(self) -> str:
+        return "densities on the line"
+
+    def routes(self, record: Divergence, method: str | None) -> Iterator[Route]:
+        if isinstance(record, Renyi):
+            yield Route(_QUADRATURE, lambda: self._renyi(record.order))
+        elif not isinstance(record, Wasserstein):
+            yield Route(
+                _QUADRATURE, lambda: quadrature.between_densities(self.p, self.q, record.terms)
+            )
+
+    def _renyi(self, a: float) -> float:
+        def log_affinity() -> float:
+            if a > 1:
+                return math.log1p(a * (a - 1) * alpha)
+            affinity = quadrature.between_densities(
+                self.p, self.q, lambda masses: np.exp(log_affinity_terms(masses, a))
+            )
+            return math.log(affinity) if affinity else -math.inf
+
+        alpha = quadrature.between_densities(self.p, self.q, alpha_divergence(a).terms)
+        return renyi_from(a, alpha, log_affinity)
+
+    def alpha_is_finite(self, a: float) -> bool:
+        return False
