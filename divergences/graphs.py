@@ -224,14 +224,16 @@ def greedy_elimination(
     ``cards``, and add seeded noise, so that a caller can keep the best of several orders.
     """
     noise = random.Random(attempt).random if attempt > 2 else float
-    card_of = cards.__getitem__
+    card_of, links_of = cards.__getitem__, neighbors.__getitem__
 
     def score(variable: int) -> tuple[float, int, int]:
         around = neighbors[variable]
         degree = len(around)
         if degree > _HUB_DEGREE:
             return math.inf, degree, variable
-        missing = sum([len(around - neighbors[other]) for other in around]) - degree
+        if degree < 2:
+            return 0, 0, variable
+        missing = sum(map(len, map(around.difference, map(links_of, around)))) - degree
         if not missing:
             return 0, 0, variable
         size = math.prod(map(card_of, around))

@@ -11,8 +11,8 @@ from divergences.graphs import adjacency, greedy_elimination
 
 MAX_CLIQUE_STATES = 2**36
 _MAX_ATTEMPTS = 60
-# One attempt at an order takes about as long as eliminating this many states per variable.
-_ATTEMPT_STATES = 12_000
+# Another attempt at an order pays once a pass has this many states per variable and attempt.
+_ATTEMPT_STATES = 50_000
 
 
 class Buckets:
@@ -71,7 +71,7 @@ def _best_order(layout: Layout, passes: int) -> tuple[list[tuple[int, set[int]]]
                 f"or more, and the limit is {amount(MAX_CLIQUE_STATES)}"
             )
         spent = (attempt + 1) * len(cards) * _ATTEMPT_STATES
-        if best is not None and least * passes <= 3 * spent:
+        if best is not None and least * passes <= spent:
             break
     assert best is not None
     return best, least

@@ -15,12 +15,12 @@ from numba.extending import intrinsic
 
 from divergences.engines.compiling import inlined, kernel
 from divergences.engines.elementary import atanh_tail, exp_parts
-from divergences.factors import Factors, Floats, Integers, segment_log_totals
+from divergences.factors import Factors, Floats, Integers
 
-# Cells go in tiles that fit the L1 cache: one row for each field of Cell, and one for the terms.
-TILE = 256
-TERMS = 8 * TILE
-WORKSPACE = 9 * TILE
+# Cells go in tiles that fit the L1 cache: six rows that give a Cell, and one for the terms.
+TILE = 512
+_ROW = TILE + 72  # rows a multiple of 4 KiB apart would share cache sets
+TERMS = 6 * _ROW
 TILE_FUNCTION = types.float64(types.CPointer(types.float64), types.int64, types.float64)
 _NO_ROWS = np.zeros(1, np.int64)
 
@@ -40,39 +40,48 @@ class Cell(NamedTuple):
 
 @inlined
 def cell_at(work: Any, i: int) -> Cell:
+    log_ratio, root, growth = work[2 * _ROW + i], work[3 * _ROW + i], work[4 * _ROW + i]
     return Cell(
-        work[i],
-        work[TILE + i],
-        work[2 * TILE + i],
-        work[3 * TILE + i],
-        work[4 * TILE + i],
-        work[5 * TILE + i],
-        work[6 * TILE + i],
-        work[7 * TILE + i],
+        high=work[i],
+        log_high=work[_ROW + i],
+        log_ratio=log_ratio,
+        spread=_spread(log_ratio),
+        ratio=root * root,
+        drop=-growth * (1.0 + root),
+        root_drop=-growth,
+        excess=2.0 * work[5 * _ROW + i] + growth * growth,
     )
 
 
-@kernel
+@inlined
+def _spread(log_ratio: float) -> float:
+    return abs(log_ratio) if abs(log_ratio) < 1e200 else 1e200
+
+
+@inlined
+def new_workspace() -> Floats:
+    """Room for one tile, aligned to a cache line."""
+    room = np.empty(TERMS + TILE + 8)
+    return room[(64 - room.ctypes.data % 64) // 8 :]
+
+
+@inlined
 def fill_tile(
     work: Floats, masses: Floats, start: int, count: int, shift: tuple[float, float, float]
 ) -> None:
-    """Expand ``count`` cells, each multiplied by the cell ``shift``, into the workspace."""
-    log_ps, log_qs, log_ratios = masses[0, start:], masses[1, start:], masses[2, start:]
+    """Expand ``count`` cells, each multiplied by the cell ``shift``, into the workspace.
+
+    The first row, max(p, q), is left to the caller, who may have a quicker way to it.
+    """
     for i in range(count):
-        log_p, log_q = log_ps[i] + shift[0], log_qs[i] + shift[1]
+        at = np.uint64(start + i)
+        log_p, log_q = masses[0, at] + shift[0], masses[1, at] + shift[1]
         log_high = log_p if log_p > log_q else log_q
-        work[TILE + i] = log_high
-        work[2 * TILE + i] = log_ratios[i] + shift[2] if log_high > -math.inf else 0.0
+        work[_ROW + i] = log_high
+        work[2 * _ROW + i] = masses[2, at] + shift[2] if log_high > -math.inf else 0.0
     for i in range(count):
-        spread = abs(work[2 * TILE + i])
-        spread = spread if spread < 1e200 else 1e200
-        root, growth, tail = exp_parts(-0.5 * spread)
-        work[i] = exp_parts(work[TILE + i])[0]
-        work[3 * TILE + i] = spread
-        work[4 * TILE + i] = root * root
-        work[5 * TILE + i] = -growth * (1.0 + root)
-        work[6 * TILE + i] = -growth
-        work[7 * TILE + i] = 2.0 * tail + growth * growth
+        parts = exp_parts(-0.5 * _spread(work[2 * _ROW + i]))
+        work[3 * _ROW + i], work[4 * _ROW + i], work[5 * _ROW + i] = parts
 
 
 @intrinsic
@@ -92,10 +101,12 @@ def sum_tile(_context: Any, address: Any, work: Any, count: Any, parameter: Any)
 def cell_terms(masses: Floats, address: int, parameter: float) -> Floats:
     """Each cell's term of one divergence."""
     terms = np.empty(masses.shape[1])
-    work = np.empty(WORKSPACE)
+    work = new_workspace()
     for start in range(0, len(terms), TILE):
         count = min(TILE, len(terms) - start)
         fill_tile(work, masses, start, count, (0.0, 0.0, 0.0))
+        for i in range(count):
+            work[i] = exp_parts(work[_ROW + i])[0]
         sum_tile(address, work, count, parameter)
         for i in range(count):
             terms[start + i] = work[TERMS + i]
@@ -136,38 +147,60 @@ def masses_of_logs(log_p: Floats, log_q: Floats) -> Floats:
     return masses
 
 
-def differences(masses: Floats) -> Floats:
+@inlined
+def difference(log_p: float, log_q: float, log_ratio: float) -> float:
     """p - q, to full relative accuracy."""
-    signed: Floats = np.exp(masses[:2].max(axis=0)) * np.expm1(-np.abs(masses[2]))
-    return np.copysign(signed, masses[2])
+    size = -exp_parts(log_p if log_p > log_q else log_q)[0] * exp_parts(-_spread(log_ratio))[1]
+    return size if log_ratio > 0.0 else -size
 
 
-def times(masses: Floats, others: Floats) -> Floats:
-    """The product of cells. One that neither distribution reaches has ratio 1."""
-    with np.errstate(invalid="ignore"):
-        product = masses + others
-    product[2, product[:2].max(axis=0) == -math.inf] = 0.0
-    return product
+@kernel
+def differences(masses: Floats) -> Floats:
+    signed = np.empty(masses.shape[1])
+    for i in range(len(signed)):
+        signed[i] = difference(masses[0, i], masses[1, i], masses[2, i])
+    return signed
 
 
+@inlined
+def peak(logs: Floats) -> float:
+    """The largest value, but finite. Two running maxima halve the wait between steps."""
+    front = back = -1e300
+    for i in range((len(logs) + 1) // 2):
+        front, back = max(front, logs[i]), max(back, logs[np.uint64(len(logs) - 1 - i)])
+    return max(front, back)
+
+
+@inlined
+def _log_total(logs: Floats) -> float:
+    largest, total = peak(logs), 0.0
+    for log in logs:
+        total += exp_parts(log - largest)[0]
+    return largest + math.log(total) if total else -math.inf
+
+
+@kernel
 def normalized(masses: Floats, starts: Integers) -> tuple[Floats, Floats]:
     """Each segment as a pair of distributions, and the masses of the whole segments.
 
     Where only one of the two has mass, the other copies it.
     """
-    lengths = np.diff(starts)
-    totals = masses_of_logs(*(segment_log_totals(logs, starts) for logs in masses[:2]))
-    spread = np.repeat(totals, lengths, axis=1)
-    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-        if (near := (np.abs(totals[2]) < 0.3) & (totals[1] > -math.inf)).any():
-            relative = np.stack([masses[0] - spread[1], masses[1] - spread[1], masses[2]])
-            surplus = np.add.reduceat(differences(relative), starts[:-1])
-            totals[2, near] = np.log1p(surplus[near])
-            spread[2] = np.repeat(totals[2], lengths)
-        shares = masses - spread
-    if (totals[:2] == -math.inf).any():
-        empty = spread[:2] == -math.inf
-        uniform = np.repeat(-np.log(lengths), lengths)
-        shares[:2] = np.where(empty, np.where(empty[::-1], uniform, shares[1::-1]), shares[:2])
-        shares[2, empty.any(axis=0)] = 0.0
+    shares, totals = np.empty_like(masses), np.empty((3, len(starts) - 1))
+    for segment in range(len(starts) - 1):
+        start, stop = starts[segment], starts[segment + 1]
+        log_p, log_q = _log_total(masses[0, start:stop]), _log_total(masses[1, start:stop])
+        has_p, has_q = log_p > -math.inf, log_q > -math.inf
+        log_ratio = log_p - log_q if has_p or has_q else 0.0
+        if has_p and abs(log_ratio) < 0.3:
+            surplus = 0.0
+            for i in range(start, stop):
+                surplus += difference(masses[0, i] - log_q, masses[1, i] - log_q, masses[2, i])
+            log_ratio = math.log1p(surplus)
+        totals[0, segment], totals[1, segment], totals[2, segment] = log_p, log_q, log_ratio
+        uniform = -math.log(stop - start)
+        for i in range(start, stop):
+            ours, theirs = masses[0, i] - log_p, masses[1, i] - log_q
+            shares[0, i] = ours if has_p else theirs if has_q else uniform
+            shares[1, i] = theirs if has_q else shares[0, i]
+            shares[2, i] = masses[2, i] - log_ratio if has_p and has_q else 0.0
     return shares, totals

@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
 
 from divergences.engines.compiling import inlined
 
@@ -18,8 +19,15 @@ _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 _LOG2_E = math.log2(math.e)
 # Adding this rounds to an integer and leaves it in the low bits.
 _ROUNDER = 1.5 * 2.0**52
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, 1, -1))
-_ATANH_SERIES = tuple(1 / power for power in range(31, 1, -2))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(2, 14))
+# Dropping Chebyshev terms on the range in use shortens the series at the same accuracy.
+_ATANH_SERIES = tuple(
+    Polynomial([1 / power for power in range(3, 41, 2)])
+    .convert(kind=Chebyshev, domain=[0, 1 / 9])
+    .truncate(12)
+    .convert(kind=Polynomial)
+    .coef.tolist()
+)
 
 
 @intrinsic
@@ -35,16 +43,23 @@ def _power_of_two(_context: Any, rounded: Any) -> Any:
 
 
 @inlined
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """Four terms at a time, which shortens the chain of dependent operations."""
+    square, total = x * x, 0.0
+    for i in range(len(c) - 4, -1, -4):
+        group = (c[i] + c[i + 1] * x) + (c[i + 2] + c[i + 3] * x) * square
+        total = group if i == len(c) - 4 else total * (square * square) + group
+    return total
+
+
+@inlined
 def exp_parts(y: float) -> tuple[float, float, float]:
     """e^y, e^y - 1 and e^y - 1 - y, each to full relative accuracy. Subnormals become 0."""
     clipped = -708.0 if y < -708.0 else 709.0 if y > 709.0 else y
     rounded = clipped * _LOG2_E + _ROUNDER
     octaves = rounded - _ROUNDER
     rest = clipped - octaves * _LN2_HIGH - octaves * _LN2_LOW
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    tail = series * rest * rest
+    tail = _polynomial(_EXP_SERIES, rest) * (rest * rest)
     power = (1.0 + (rest + tail)) * _power_of_two(rounded)
     power = 0.0 if y < -708.0 else math.inf if y > 709.0 else power
     growth = rest + tail if octaves == 0.0 else power - 1.0
@@ -54,8 +69,4 @@ def exp_parts(y: float) -> tuple[float, float, float]:
 @inlined
 def atanh_tail(y: float) -> float:
     """atanh(y) - y, for |y| <= 1/3."""
-    square = y * y
-    series = 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * square + coefficient
-    return series * square * y
+    return _polynomial(_ATANH_SERIES, y * y) * (y * y * y)

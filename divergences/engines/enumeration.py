@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from divergences.engines.cells import TILE, WORKSPACE, fill_tile, sum_tile
-from divergences.engines.compiling import in_threads, kernel, thread_count
+from divergences.engines.cells import TILE, fill_tile, new_workspace, peak, sum_tile
+from divergences.engines.compiling import in_threads, inlined, kernel, thread_count
+from divergences.engines.elementary import exp_parts
 from divergences.factors import Floats, Integers, Layout
 from divergences.graphs import adjacency
 
@@ -36,10 +37,19 @@ class Walk(NamedTuple):
 
 
 def _walk(layout: Layout, slow: list[int], free: list[int], inner: list[int]) -> Walk:
+    """The block grows from its fastest variable, so the most used variables go there."""
     reuse, block = math.prod(layout.shape(free)), math.prod(layout.shape(inner))
-    touching = sum(not set(inner).isdisjoint(scope) for scope in layout.scopes)
-    lookups = touching / reuse + (8 * len(layout.scopes) + 100) / block
-    order = np.array(slow + free + inner, np.int64)
+    waiting, left = [set(scope).intersection(inner) for scope in layout.scopes], set(inner)
+    slowest_first, size, reads = [], block, 4 * block
+    while left:
+        variable = min(left, key=lambda v: sum([v in scope for scope in waiting]))
+        reads += size * sum([variable in scope for scope in waiting])
+        waiting = [scope for scope in waiting if scope and variable not in scope]
+        left.remove(variable)
+        slowest_first.append(variable)
+        size //= layout.cards[variable]
+    lookups = (reads / reuse + 3 * len(layout.scopes) + 100) / block
+    order = np.array(slow + free + slowest_first, np.int64)
     return Walk(order, len(order) - len(inner), layout.states // block, reuse, lookups)
 
 
@@ -74,7 +84,7 @@ def quickest_walk(layout: Layout, fixed: int = 0) -> Walk:
         boundary = boundary_with(chosen)
         outer.remove(chosen)
         inner.append(chosen)
-        if math.prod(layout.shape(inner)) >= TILE // 8:
+        if math.prod(layout.shape(inner)) >= min(TILE, layout.states // math.prod(layout.cards[:fixed])):
             slow = [*range(fixed), *sorted(boundary)]
             walk = _walk(layout, slow, sorted(outer - boundary), inner)
             best = min(best, walk, key=lambda option: option.lookups)
@@ -111,6 +121,34 @@ def advance(digits: Integers, dims: Integers, strides: Integers, bases: Integers
             return
 
 
+@inlined
+def _fill_block(
+    block: Floats,
+    masses: Floats,
+    bases: Integers,
+    entries: Integers,
+    dims: Integers,
+    outer: int,
+    joins_at: Integers,
+) -> None:
+    """Add one axis at a time, and each table as soon as its variables are there."""
+    block[0, 0] = block[1, 0] = block[2, 0] = 0.0
+    filled = 1
+    for axis in range(len(dims) - 1, outer - 1, -1):
+        for lane in range(3):
+            for copy in range(filled, filled * dims[axis], filled):
+                for i in range(filled):
+                    block[lane, np.uint64(copy + i)] = block[lane, i]
+        filled *= dims[axis]
+        for table in range(len(bases)):
+            if joins_at[table] == axis:
+                for i in range(filled):
+                    entry = np.uint64(bases[table] + entries[table, i])
+                    block[0, i] += masses[0, entry]
+                    block[1, i] += masses[1, entry]
+                    block[2, i] += masses[2, entry]
+
+
 @kernel
 def _visit_rows(
     arrays: tuple[Integers, Integers, Integers, Integers],
@@ -131,13 +169,14 @@ def _visit_rows(
     for axis, variable in enumerate(order):
         axis_of[variable], dims[axis] = axis, cards[variable]
     strides = np.zeros((tables, len(order)), np.int64)
-    in_block = np.zeros(tables, np.int64)
+    joins_at = np.full(tables, len(order))  # each table's slowest axis in the block, if any
     for table in range(tables):
         stride = 1
         for place in range(scope_starts[table + 1] - 1, scope_starts[table] - 1, -1):
             strides[table, axis_of[members[place]]] = stride
             stride *= cards[members[place]]
-            in_block[table] |= axis_of[members[place]] >= outer
+            if axis_of[members[place]] >= outer:
+                joins_at[table] = min(joins_at[table], axis_of[members[place]])
     entries = entry_offsets(dims[outer:], strides[:, outer:])
     size = entries.shape[1]
 
@@ -147,33 +186,36 @@ def _visit_rows(
         for table in range(tables):
             bases[table] += digits[axis] * strides[table, axis]
 
-    block, work = np.empty((3, size)), np.empty(WORKSPACE)
+    # The block's masses, then its p and q relative to their peaks.
+    block, peaks, work = np.empty((5, size)), np.zeros(2), new_workspace()
     totals, lost = np.zeros(len(addresses)), np.zeros(len(addresses))
     for row in range(first, last):
         rebuild = row == first or row % reuse == 0
         if rebuild:
-            block.fill(0.0)
+            _fill_block(block, masses, bases, entries, dims, outer, joins_at)
         log_p = log_q = log_ratio = 0.0
         for table in range(tables):
-            base = bases[table]
-            if not in_block[table]:
-                log_p += masses[0, base]
-                log_q += masses[1, base]
-                log_ratio += masses[2, base]
-            elif rebuild:
-                for i in range(size):
-                    entry = np.uint64(base + entries[table, i])
-                    block[0, i] += masses[0, entry]
-                    block[1, i] += masses[1, entry]
-                    block[2, i] += masses[2, entry]
+            if joins_at[table] == len(order):
+                log_p += masses[0, bases[table]]
+                log_q += masses[1, bases[table]]
+                log_ratio += masses[2, bases[table]]
         if listing.size:
             for i in range(size):
                 at = np.uint64((row - first) * size + i)
                 listing[0, at], listing[1, at] = block[0, i] + log_p, block[1, i] + log_q
                 empty = listing[0, at] == listing[1, at] == -math.inf
                 listing[2, at] = 0.0 if empty else block[2, i] + log_ratio
+        elif rebuild:
+            for side in range(2):
+                peaks[side] = largest = peak(block[side])
+                for i in range(size):
+                    block[3 + side, i] = exp_parts(block[side, i] - largest)[0]
+        scale_p, scale_q = math.exp(log_p + peaks[0]), math.exp(log_q + peaks[1])
         for start in range(0, size if len(addresses) else 0, TILE):
             count = min(TILE, size - start)
+            for i in range(count):
+                at = np.uint64(start + i)
+                work[i] = max(scale_p * block[3, at], scale_q * block[4, at])
             fill_tile(work, block, start, count, (log_p, log_q, log_ratio))
             for k in range(len(addresses)):
                 part = sum_tile(addresses[k], work, count, parameters[k])
@@ -193,9 +235,8 @@ def list_masses(layout: Layout, masses: Floats, walk: Walk, rows: range | None =
     return listing
 
 
-def stream_masses(layout: Layout, masses: Floats) -> Iterator[Floats]:
+def stream_masses(layout: Layout, masses: Floats, walk: Walk) -> Iterator[Floats]:
     """The masses of all joint states, a bounded piece at a time."""
-    walk = quickest_walk(layout)
     step = max(1, _LISTED_STATES * walk.rows // layout.states)
 
     def piece(first: int) -> Floats:
@@ -204,9 +245,8 @@ def stream_masses(layout: Layout, masses: Floats) -> Iterator[Floats]:
     return in_threads(piece, range(0, walk.rows, step), "Enumerating", threads=1)
 
 
-def enumerate_sums(layout: Layout, masses: Floats, records: Sequence[FDivergence]) -> list[float]:
+def enumerate_sums(layout: Layout, masses: Floats, walk: Walk, records: Sequence[FDivergence]) -> list[float]:
     """Several f-divergences in one pass over the joint states."""
-    walk = quickest_walk(layout)
     addresses = np.array([record.address for record in records], np.int64)
     parameters = np.array([record.parameter for record in records], np.float64)
     # Pieces do not depend on the number of threads, so neither does the result.

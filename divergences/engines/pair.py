@@ -11,6 +11,7 @@ import numpy as np
 
 from divergences.engines.buckets import Buckets
 from divergences.engines.cells import differences, masses_of, masses_of_logs, normalized
+from divergences.engines.enumeration import Walk, quickest_walk
 from divergences.engines.inference import (
     IMPOSSIBLE,
     Query,
@@ -48,6 +49,10 @@ class Pair:
     @cached_property
     def buckets(self) -> Buckets:
         return Buckets(self.layout, passes=1 if self.one_dag else 10)
+
+    @cached_property
+    def walk(self) -> Walk:
+        return quickest_walk(self.layout)
 
     @cached_property
     def _masses(self) -> Floats:
@@ -100,12 +105,14 @@ class Pair:
 
     def essential(self) -> Pair:
         """The part that decides every f-divergence: the changed tables and their ancestors."""
-        if not self.one_dag or len(self.changed) == len(self.layout.cards):
+        if not self.one_dag:
             return self
         kept = sorted(reachable(self.changed, self.layout.scopes))
         if not kept:
             certain = Factors(Layout((1,), ((0,),)), np.ones(1), conditional=True)
             return Pair(certain, certain)
+        if len(kept) == len(self.layout.cards):
+            return self
         return Pair(self.p.select(kept, kept), self.q.select(kept, kept))
 
     def marginals(self, scopes: Sequence[Scope]) -> Paired:

@@ -18,7 +18,7 @@ from divergences.factors import MAX_BYTES, Floats, Integers
 
 LINEAR, LOGARITHMIC, PAIR, COMPLEX_PAIR = range(4)
 SMALLEST_SAFE = 1e-280
-_BLOCK_STATES = 512
+_BLOCK_STATES = 1024
 
 
 class Arithmetic(NamedTuple):
@@ -70,25 +70,36 @@ def _multiply(
 
 @kernel
 def _gather(lanes: int, block: Floats, table: Floats, base: int, entries: Integers) -> None:
-    for lane in range(lanes):
-        for i in range(len(entries)):
-            block[np.uint64(lanes * i + lane)] = table[
-                np.uint64(lanes * (base + entries[i]) + lane)
-            ]
+    for i in range(len(entries)):
+        source, target = lanes * (base + entries[i]), lanes * i
+        block[np.uint64(target)] = table[np.uint64(source)]
+        if lanes > 1:
+            block[np.uint64(target + 1)] = table[np.uint64(source + 1)]
+        if lanes > 2:
+            block[np.uint64(target + 2)] = table[np.uint64(source + 2)]
 
 
 @kernel
 def _accumulate(
-    ring: int, lanes: int, block: Floats, table: Floats, base: int, entries: Integers
+    ring: int, lanes: int, block: Floats, table: Floats, base: int, entries: Integers, run: int
 ) -> None:
+    """Add a block into a table's entries, which repeat in runs."""
     if ring == LOGARITHMIC:
         for i in range(len(entries)):
             table[base + entries[i]] = np.logaddexp(table[base + entries[i]], block[i])
         return
-    for lane in range(lanes):
-        for i in range(len(entries)):
-            at = np.uint64(lanes * (base + entries[i]) + lane)
-            table[at] += block[np.uint64(lanes * i + lane)]
+    for start in range(0, len(entries), run):
+        first = second = third = 0.0
+        for i in range(lanes * start, lanes * (start + run), lanes):
+            first += block[np.uint64(i)]
+            second += block[np.uint64(i + 1)] if lanes > 1 else 0.0
+            third += block[np.uint64(i + 2)] if lanes > 2 else 0.0
+        target = lanes * (base + entries[np.uint64(start)])
+        table[np.uint64(target)] += first
+        if lanes > 1:
+            table[np.uint64(target + 1)] += second
+        if lanes > 2:
+            table[np.uint64(target + 2)] += third
 
 
 @kernel
@@ -166,7 +177,7 @@ def _sweep(
                     if wanted[inputs[k]]:
                         if k < count - 1:
                             underflow |= _multiply(arithmetic, blocks[k], product, 0, in_order)
-                        _accumulate(ring, lanes, blocks[k], gradients, bases[k], entries[k])
+                        _accumulate(ring, lanes, blocks[k], gradients, bases[k], entries[k], 1)
                     if k == count - 1:
                         _gather(lanes, product, pool, bases[k], entries[k])
                     elif k:
@@ -175,7 +186,7 @@ def _sweep(
                 _gather(lanes, product, pool, bases[0], entries[0])
                 for k in range(1, count):
                     underflow |= _multiply(arithmetic, product, pool, bases[k], entries[k])
-                _accumulate(ring, lanes, product, pool, bases[count], entries[count])
+                _accumulate(ring, lanes, product, pool, bases[count], entries[count], dims[-1])
             advance(digits, dims, strides, bases)
         if arithmetic.rescale and not backward:
             log_scales[bucket] = _rescale(ring, lanes, pool[own])

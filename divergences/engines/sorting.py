@@ -12,25 +12,30 @@ from typing import NamedTuple
 import numpy as np
 
 from divergences.engines.buckets import Buckets
-from divergences.engines.cells import differences, normalized, times
+from divergences.engines.elementary import exp_parts
+from divergences.engines.cells import difference, normalized
 from divergences.engines.compiling import in_threads, kernel, thread_count
 from divergences.engines.enumeration import list_masses, quickest_walk
 from divergences.engines.pair import Paired
-from divergences.factors import Floats, Integers, Layout
+from divergences.factors import MAX_BYTES, Floats, Integers, Layout
 from divergences.graphs import adjacency
 
-BYTES_PER_ENTRY = 200
-_SIDE_ENTRIES = 2**23
+_BYTES_PER_ENTRY = 64
+_MAX_HELD = 4 * 10**7
 _BATCH_ENTRIES = 2**16
 _CLIMBS = 4
 
 
 class Split(NamedTuple):
     entries: int  # listed over all values of the separator
-    held: int  # listed at one value
+    held: int  # the smaller side, which is held whole; the larger streams past it
     separator: list[int]
     larger: list[int]
     smaller: list[int]
+
+    @property
+    def bytes(self) -> int:
+        return _BYTES_PER_ENTRY * (self.held + _BATCH_ENTRIES)
 
 
 def _members(mask: int) -> Iterator[int]:
@@ -69,9 +74,9 @@ def best_split(layout: Layout, buckets: Buckets) -> Split:
 
     @cache
     def cost(separator: int) -> int:
-        held = sum(map(size, sides(separator)))
+        larger, held = map(size, sides(separator))
         # Past the memory limit, the penalty outgrows what a smaller separator saves.
-        return size(separator) * (held + 16) * (1 + held // _SIDE_ENTRIES) ** 2
+        return size(separator) * (larger + held + 16) * (1 + held // _MAX_HELD) ** 2
 
     messages = buckets.tables.scopes[len(buckets.layout.scopes) :]
     seeds = sorted({sum(1 << v for v in scope) for scope in messages}, key=cost)
@@ -86,33 +91,54 @@ def best_split(layout: Layout, buckets: Buckets) -> Split:
 
     separator = min(map(climb, seeds[:_CLIMBS]), key=cost)
     larger, smaller = sides(separator)
-    held = size(larger) + size(smaller)
-    return Split(
-        size(separator) * held, held, *(list(_members(m)) for m in (separator, larger, smaller))
-    )
+    entries = size(separator) * (size(larger) + size(smaller))
+    return Split(entries, size(smaller), *(list(_members(m)) for m in (separator, larger, smaller)))
 
 
 @kernel
-def _merge(
-    order: Integers, ratio: Floats, b: Floats, a_less_b: Floats,
-    other_order: Integers, other_ratio: Floats, c: Floats, c_less_d: Floats,
-) -> float:  # fmt: skip
-    """Σ (a·c - b·d) where that is positive. Each row of an order is one value of the separator."""
-    total = lost = 0.0
-    for value in range(len(order)):
-        start, other_start = value * order.shape[1], value * other_order.shape[1]
-        unseen = other_order.shape[1]
+def _running_sums(masses: Floats, order: Integers) -> Floats:
+    """By falling ratio: that ratio, and the sums of c and of c - d up to it.
+
+    Each row of ``order`` sorts the side at one value of the separator.
+    """
+    values, size = order.shape
+    sums = np.empty((values, size, 3))
+    for value in range(values):
+        # Gathering in a loop of its own lets the cache misses overlap.
+        for rank in range(size):
+            i = value * size + order[value, size - 1 - rank]
+            sums[value, rank, 0], sums[value, rank, 1] = masses[2, i], max(masses[0, i], masses[1, i])
         mass = surplus = 0.0
-        for place in order[value]:
-            i = start + place
-            while unseen:
-                j = other_start + other_order[value, unseen - 1]
-                if other_ratio[j] <= -ratio[i]:
-                    break
-                mass, surplus, unseen = mass + c[j], surplus + c_less_d[j], unseen - 1
-            term = a_less_b[i] * mass + b[i] * surplus + lost
-            lost = term - ((total + term) - total)
-            total += term
+        for rank in range(size):
+            log_ratio, log_high = sums[value, rank, 0], sums[value, rank, 1]
+            mass += exp_parts(log_high + min(log_ratio, 0.0))[0]
+            surplus += difference(log_high, log_high, log_ratio)
+            sums[value, rank, 1], sums[value, rank, 2] = mass, surplus
+    return sums
+
+
+@kernel
+def _merge(masses: Floats, order: Integers, weights: Floats, sums: Floats) -> float:
+    """Σ (a·c - b·d) where that is positive, with (a, b) the masses times their value's weight."""
+    values, size = order.shape
+    ranked = np.empty((size, 3))
+    total = lost = 0.0
+    for value in range(values):
+        for rank in range(size):
+            for lane in range(3):
+                ranked[rank, lane] = masses[lane, value * size + order[value, rank]] + weights[lane, value]
+        passed = 0
+        for rank in range(size):
+            log_a, log_b, log_ratio = ranked[rank, 0], ranked[rank, 1], ranked[rank, 2]
+            if log_a == -math.inf:
+                continue
+            while passed < sums.shape[1] and sums[value, passed, 0] > -log_ratio:
+                passed += 1
+            if passed:
+                term = difference(log_a, log_b, log_ratio) * sums[value, passed - 1, 1]
+                term += exp_parts(log_b)[0] * sums[value, passed - 1, 2] + lost
+                lost = term - ((total + term) - total)
+                total += term
     return total
 
 
@@ -128,12 +154,12 @@ class _Side:
         self.rows_per_value = self.walk.rows // math.prod(joint.layout.shape(separator))
         self.size = math.prod(joint.layout.shape(own))
 
-    def listed(self, first: int, last: int) -> Floats:
-        rows = range(first * self.rows_per_value, last * self.rows_per_value)
-        return list_masses(self.layout, self.masses, self.walk, rows)
-
-    def order(self, masses: Floats) -> Integers:
-        return np.argsort(masses[2].reshape(-1, self.size), axis=1)
+    def listed(self, values: range, most: int) -> Iterator[Floats]:
+        """At most about ``most`` entries at a time, unless there are several values."""
+        rows = range(values.start * self.rows_per_value, values.stop * self.rows_per_value)
+        step = len(rows) if len(values) > 1 else max(1, most * self.rows_per_value // self.size)
+        for first in range(0, len(rows), step):
+            yield list_masses(self.layout, self.masses, self.walk, rows[first : first + step])
 
 
 def total_variation(joint: Paired, split: Split) -> float:
@@ -142,19 +168,23 @@ def total_variation(joint: Paired, split: Split) -> float:
     inside = [table for table, scope in enumerate(scopes) if not small.isdisjoint(scope)]
     larger = _Side(joint, outside, split.separator, split.larger)
     smaller = _Side(joint, inside, split.separator, split.smaller)
-    values, step = split.entries // split.held, max(1, _BATCH_ENTRIES // split.held)
+    all_values = range(math.prod(joint.layout.shape(split.separator)))
+    step = max(1, _BATCH_ENTRIES // larger.size)
 
     def piece(first: int) -> float:
-        last = min(first + step, values)
-        # With one side a conditional distribution, no term exceeds the mass that it stands for.
-        starts = smaller.size * np.arange(last - first + 1)
-        right, weights = normalized(smaller.listed(first, last), starts)
-        left = times(larger.listed(first, last), np.repeat(weights, larger.size, axis=1))
-        return _merge(
-            *(larger.order(left), left[2], np.exp(left[1]), differences(left)),
-            *(smaller.order(right), right[2], np.exp(right[0]), differences(right)),
-        )
+        values = all_values[first : first + step]
 
-    threads = min(thread_count(), 2 * _SIDE_ENTRIES // split.held)
-    total = math.fsum(in_threads(piece, range(0, values, step), "Sorting for TV", threads))
+        def order(masses: Floats) -> Integers:
+            return np.argsort(masses[2].reshape(len(values), -1), axis=1)
+
+        # With one side a conditional distribution, no term exceeds the mass that it stands for.
+        starts = smaller.size * np.arange(len(values) + 1)
+        held, weights = normalized(next(smaller.listed(values, smaller.size)), starts)
+        sums = _running_sums(held, order(held))
+        del held
+        streamed = larger.listed(values, max(_BATCH_ENTRIES, smaller.size // 8))
+        return math.fsum(_merge(masses, order(masses), weights, sums) for masses in streamed)
+
+    threads = min(thread_count(), MAX_BYTES // split.bytes)
+    total = math.fsum(in_threads(piece, all_values[::step], "Sorting for TV", threads))
     return min(max(total, 0.0), 1.0)

@@ -101,35 +101,35 @@ class DiscreteProblem(FiniteProblem):
         if isinstance(record, Wasserstein):
             yield from super().routes(record, method)
             return
-        states = (self.whole if method == "enumeration" else self.pair).layout.states
-        if method == "enumeration" or states <= _FEW_STATES:
-            yield self._enumeration(record, method)
+        if method == "enumeration":
+            yield self._enumeration(self.whole, record)
+            return
+        if self.pair.layout.states <= _FEW_STATES:
+            yield self._enumeration(self.pair, record)
         try:
             yield from self._at_treewidth(record)
         except TooLargeError:
-            if method not in (None, "enumeration"):
+            if method:
                 raise
-        if states > _FEW_STATES:
-            yield self._enumeration(record, method)
+        if self.pair.layout.states > _FEW_STATES:
+            yield self._enumeration(self.pair, record)
 
-    def _enumeration(self, record: Divergence, method: str | None) -> Route:
-        if isinstance(record, Renyi):
-            return next(super().routes(record, method))
-        pair = self.whole if method == "enumeration" else self.pair
+    def _enumeration(self, pair: Pair, record: Divergence) -> Route:
+        if isinstance(record, Renyi | Wasserstein):
+            return next(super().routes(record, None))
         states = pair.layout.states
-        walked = _FEW_STATES < states < 2**50
-        lookups = enumeration.quickest_walk(pair.layout).lookups if walked else 1.0
+        lookups = pair.walk.lookups if 2**24 < states < 2**50 else 1.0
         per_state = _CUSTOM_NS if isinstance(record, CustomDivergence) else _ENUMERATION_NS
         seconds = 1e-9 * (per_state + _LOOKUP_NS * lookups) * min(states, 10**300)
         plan = Plan("enumeration", seconds, 1e6 + 50 * sum(pair.layout.sizes))
-        if isinstance(record, CustomDivergence):
-            terms = record.terms
-            return Route(
-                plan,
-                lambda: math.fsum(terms(m).sum() for m in enumeration.stream_masses(*pair.joint)),
-            )
-        assert isinstance(record, FDivergence)
-        return Route(plan, _OnePass(pair, record))
+        if isinstance(record, FDivergence):
+            return Route(plan, _OnePass(pair, record))
+
+        def streamed() -> float:
+            pieces = enumeration.stream_masses(*pair.joint, pair.walk)
+            return math.fsum(record.terms(masses).sum() for masses in pieces)
+
+        return Route(plan, streamed)
 
     def _at_treewidth(self, record: Divergence) -> Iterator[Route]:
         if isinstance(record, Renyi):
@@ -142,7 +142,7 @@ class DiscreteProblem(FiniteProblem):
         elif record is TOTAL_VARIATION and self.pair.layout.states <= _MAX_SORTED_STATES:
             split = sorting.best_split(self.pair.layout, self.pair.buckets)
             seconds = 1e-9 * (_SORTING_NS * split.entries + 50 * _BUCKET_NS)
-            plan = Plan("sorting", seconds, 1e7 + sorting.BYTES_PER_ENTRY * split.held)
+            plan = Plan("sorting", seconds, split.bytes)
             yield Route(plan, lambda: sorting.total_variation(self.pair.joint, split))
         elif isinstance(record, FDivergence) and (parts := record.alpha_sum):
             plan = self._passes("elimination", len(parts))
@@ -161,8 +161,7 @@ class DiscreteProblem(FiniteProblem):
     def run(self, records: Sequence[Divergence], routes: Sequence[Route]) -> list[float]:
         """Whatever is enumerated shares one pass."""
         shared = [route.run for route in routes if isinstance(route.run, _OnePass)]
-        together = [job.record for job in shared]
-        sums = iter(enumeration.enumerate_sums(*shared[0].pair.joint, together) if shared else [])
+        sums = iter(shared[0].with_others(shared[1:]) if shared else [])
         return [next(sums) if route.run in shared else route.run() for route in routes]
 
     def marginals(self, scopes: Sequence[Scope]) -> Paired:
@@ -207,4 +206,8 @@ class _OnePass:
         self.pair, self.record = pair, record
 
     def __call__(self) -> float:
-        return enumeration.enumerate_sums(*self.pair.joint, [self.record])[0]
+        return self.with_others([])[0]
+
+    def with_others(self, others: Sequence[_OnePass]) -> list[float]:
+        records = [job.record for job in (self, *others)]
+        return enumeration.enumerate_sums(*self.pair.joint, self.pair.walk, records)
