@@ -40,7 +40,7 @@ def with_pyagrum(peer, p, q):
 def compare(name):
     p = repository_network(name)
     q, peer = perturbed(p), to_pyagrum(p)
-    dv.divergence(p, q, 'kl')
+    dv.divergence(p, q, "kl")
     ours, value = timed(lambda: dv.divergence(p, q, "kl"))
     theirs, expected = timed(lambda: with_pyagrum(peer, p, q))
     np.testing.assert_allclose(value, expected, rtol=1e-9)

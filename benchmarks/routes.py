@@ -5,7 +5,16 @@ import ot
 import pyagrum
 
 import divergences as dv
-from benchmarks.common import header, in_new_process, numpy_joint, perturbed, random_network, row, timed, to_pyagrum
+from benchmarks.common import (
+    header,
+    in_new_process,
+    numpy_joint,
+    perturbed,
+    random_network,
+    row,
+    timed,
+    to_pyagrum,
+)
 
 
 def pyagrum_seconds(p, q):
@@ -45,14 +54,22 @@ def transport():
     states = np.arange(p.size)
     hamming = np.bitwise_count(states[:, None] ^ states).astype(float)
     masses = numpy_joint(p).ravel(), numpy_joint(q).ravel()
-    for label, metric, costs in [("W1", None, np.sqrt(hamming)), ("Hamming W1", "hamming", hamming)]:
+    for label, metric, costs in [
+        ("W1", None, np.sqrt(hamming)),
+        ("Hamming W1", "hamming", hamming),
+    ]:
         ours, value = warm(lambda metric=metric: dv.divergence(p, q, "w1", metric=metric))
         peer, expected = timed(lambda costs=costs: ot.emd2(*masses, costs, numItermax=10**9))
         np.testing.assert_allclose(value, expected, rtol=1e-9)
         row(f"{label}, 4,096 states", ours, peer, f"{peer / ours:.1f}×")
     p = random_network(16)
     q = perturbed(p, size=0.5)
-    row("Hamming W1, 65,536 states", timed(lambda: dv.divergence(p, q, "w1", metric="hamming"))[0], "", "")
+    row(
+        "Hamming W1, 65,536 states",
+        timed(lambda: dv.divergence(p, q, "w1", metric="hamming"))[0],
+        "",
+        "",
+    )
     row("W2, 65,536 states", timed(lambda: dv.divergence(p, q, "w2"))[0], "", "")
 
 

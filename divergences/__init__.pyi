@@ -29,3 +29,6 @@ from .neighborhood import Neighborhoods as Neighborhoods
 from .neighborhood import neighborhoods as neighborhoods
 from .planning.problem import Plan as Plan
 from .progress import show_progress as show_progress
+from .closeness import comparison_constant as comparison_constant
+from .closeness import constants as constants
+from .closeness import ratio_range as ratio_range

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from divergences import neighborhood, screening
-from divergences.catalog import Divergence, Theorem, Wasserstein, lookup
+from divergences import closeness, neighborhood, screening
+from divergences.catalog import SYMMETRIC_KL, Divergence, Theorem, Wasserstein, lookup
 from divergences.errors import InputError
 from divergences.graphs import Scope
 from divergences.neighborhood import Neighborhoods
 from divergences.planning import pose
+from divergences.planning.discrete import DiscreteProblem
 from divergences.planning.problem import MAX_SECONDS, Problem
 
 Choice = Neighborhoods | Iterable[Iterable[str]] | str | None
@@ -50,8 +51,13 @@ class Localization:
         """Why no theorem covers these neighborhoods, if none does."""
         return None if self._covered else screening.obstacle(self.problem.structures, self.scopes)
 
-    def theorem(self, record: Divergence) -> Theorem | str:
+    def theorem(self, record: Divergence, local: Divergence) -> Theorem | str:
         """The best proved constant, or the reason why there is none."""
+        discrete = self.problem if isinstance(self.problem, DiscreteProblem) else None
+        if local != record:
+            if discrete and record is SYMMETRIC_KL and local.name in ("w1", "wasserstein:1"):
+                return closeness.theorem_9(discrete, self.scopes)
+            return f"none bounds {record.label} by local {local.label} for these models"
         if max(map(len, self.scopes)) == len(self.problem.structures[0].variables):
             return Theorem(1.0, "one neighborhood holds every variable")
         if self.obstacle:
@@ -60,7 +66,8 @@ class Localization:
             return self.problem.wasserstein_theorem(record) or (
                 f"{record.label} has a constant only on a finite grid of distinct points"
             )
-        return record.theorem or f"{record.label} has no constant that serves all models"
+        theorem = record.theorem or (closeness.lemma_23(discrete, record) if discrete else None)
+        return theorem or f"{record.label} has no known constant for models this far apart"
 
 
 class Bound:
@@ -81,16 +88,17 @@ class Bound:
         record: Divergence,
         method: str | None = None,
         max_seconds: float = MAX_SECONDS,
+        local: Divergence | None = None,
     ) -> None:
         self._problem, self._scopes = localization.problem, localization.scopes
         self._method, self._max_seconds = method, max_seconds
-        self.divergence = record
+        self.divergence, self.local_divergence = record, local or record
         self.neighborhoods = localization.neighborhoods
-        values = self._problem.local(self._scopes, record, max_seconds)
+        values = self._problem.local(self._scopes, self.local_divergence, max_seconds)
         terms = map(LocalTerm, self.neighborhoods, values)
         self.local = tuple(sorted(terms, key=lambda term: -term.value))
         self.local_sum = math.fsum(values)
-        theorem = localization.theorem(record)
+        theorem = localization.theorem(record, self.local_divergence)
         self.alpha = None if isinstance(theorem, str) else theorem.alpha
         self.theorem = f"no theorem: {theorem}" if isinstance(theorem, str) else theorem.source
 
@@ -114,7 +122,7 @@ class Bound:
         if self.local_sum == self.joint == math.inf:
             return None
         gap = self.local_sum - self.joint
-        if abs(gap) < _CANCELLED * self.joint:
+        if abs(gap) < _CANCELLED * self.joint and self.local_divergence == self.divergence:
             refined = self._problem.refined_gap(self._scopes, self.divergence)
             return gap if refined is None else refined
         return gap
@@ -144,6 +152,7 @@ def bound(
     name: Any,
     neighborhoods: Choice = None,
     *,
+    local: Any = None,
     coordinates: Any = None,
     metric: Any = None,
     method: str | None = None,
@@ -153,7 +162,8 @@ def bound(
 
     ``neighborhoods`` is a :class:`Neighborhoods`, a list of sets of names, or the name of a rule.
     The default is one that the theorems cover: the families of a DAG that covers both models,
-    else the cliques of a triangulation. The other options are :func:`divergence`'s.
+    else the cliques of a triangulation. ``local`` names another divergence for the local terms:
+    ``bound(p, q, "skl", local="w1")`` is Theorem 9. The other options are :func:`divergence`'s.
 
     >>> import divergences as dv
     >>> b = bound(dv.autoregressive(4, [0, 1], [0.5, 0.5]), dv.autoregressive(4, [0, -1], [0.5, 0.5]), "tv")
@@ -161,4 +171,6 @@ def bound(
     (0.3466, 2.0, 0.5776, ('X2', 'X3', 'X4'))
     """
     problem = pose(p, q, coordinates=coordinates, metric=metric)
-    return Bound(Localization(problem, neighborhoods), lookup(name), method, max_seconds)
+    localization = Localization(problem, neighborhoods)
+    terms = None if local is None else lookup(local)
+    return Bound(localization, lookup(name), method, max_seconds, terms)

@@ -19,6 +19,7 @@ from divergences.engines.compiling import inlined
 from divergences.engines.elementary import atanh_tail, exp_parts
 from divergences.errors import InputError, listing
 from divergences.factors import Floats
+from divergences.formulas import parse_formula
 
 Formula = Callable[[Any, Any], Any]
 Term = Callable[[Cell, float], float]
@@ -319,10 +320,12 @@ def lookup(name: Any) -> Divergence:
     if spelled in NAMED:
         return NAMED[spelled]
     family, _, text = spelled.partition(":")
+    if family.strip() == "f":
+        return f_divergence(parse_formula(text), name=spelled)
     if family not in ("alpha", "renyi", "wasserstein"):
         raise InputError(
             f"unknown divergence {name!r}; the names are {listing(NAMED)}, "
-            "'alpha:A', 'renyi:A' and 'wasserstein:P'"
+            "'alpha:A', 'renyi:A', 'wasserstein:P' and 'f:FORMULA'"
         )
     try:
         order = float(text)

@@ -75,6 +75,14 @@ class Layout:
         shifts = self.offsets[list(tables)] - layout.offsets[:-1]
         return layout, np.arange(layout.offsets[-1]) + np.repeat(shifts, np.diff(layout.offsets))
 
+    def widened(self, table: Floats, scope: Scope, target: Scope) -> Floats:
+        """A table transposed to the order of a larger scope, and repeated along its new axes."""
+        if scope == target:
+            return table
+        padded = table.reshape(table.shape + (1,) * (len(target) - len(scope)))
+        placed = np.moveaxis(padded, range(len(scope)), [target.index(v) for v in scope])
+        return np.broadcast_to(placed, self.shape(target))
+
     def table(self, packed: Floats, index: int) -> Floats:
         start, stop = self.offsets[index : index + 2]
         return packed[start:stop].reshape(self.shape(self.scopes[index]))

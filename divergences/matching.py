@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from divergences.errors import InputError, listing
 from divergences.factors import Factors, Floats, Layout, pack
 from divergences.graphs import Scope
@@ -38,7 +36,7 @@ def matched_factors(p: DiscreteModel, q: DiscreteModel) -> tuple[Factors, Factor
         widest = map(max, map(len, layout.scopes), map(len, renumbered.scopes))
         if union.directed and list(map(len, union.scopes)) == list(widest):
             own = [(scope, layout.table(ours.packed, i)) for i, scope in enumerate(layout.scopes)]
-            shared = Layout(layout.cards, union.scopes)
+            shared = layout.over(union.scopes)
             return _in_layout(ours, own, shared), _in_layout(q.factors, tables, shared)
     elif not (p.structure.directed or renumbered.directed):
         by_scope = defaultdict(list)
@@ -60,12 +58,6 @@ def _state_order(name: str, ours: tuple[str, ...], theirs: tuple[str, ...]) -> l
 
 
 def _in_layout(source: Factors, tables: list[tuple[Scope, Floats]], layout: Layout) -> Factors:
-    """Transpose each table to its scope in the layout, and repeat it along any new axes."""
-    laid_out = []
-    for (scope, table), target in zip(tables, layout.scopes, strict=True):
-        if scope != target:
-            widened = table.reshape(table.shape + (1,) * (len(target) - len(scope)))
-            placed = np.moveaxis(widened, range(len(scope)), [target.index(v) for v in scope])
-            table = np.broadcast_to(placed, layout.shape(target))
-        laid_out.append(table)
+    targets = zip(tables, layout.scopes, strict=True)
+    laid_out = [layout.widened(table, scope, target) for (scope, table), target in targets]
     return source.like(layout, pack(laid_out), conditional=source.conditional)

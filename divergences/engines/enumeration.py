@@ -84,7 +84,9 @@ def quickest_walk(layout: Layout, fixed: int = 0) -> Walk:
         boundary = boundary_with(chosen)
         outer.remove(chosen)
         inner.append(chosen)
-        if math.prod(layout.shape(inner)) >= min(TILE, layout.states // math.prod(layout.cards[:fixed])):
+        if math.prod(layout.shape(inner)) >= min(
+            TILE, layout.states // math.prod(layout.cards[:fixed])
+        ):
             slow = [*range(fixed), *sorted(boundary)]
             walk = _walk(layout, slow, sorted(outer - boundary), inner)
             best = min(best, walk, key=lambda option: option.lookups)
@@ -245,7 +247,9 @@ def stream_masses(layout: Layout, masses: Floats, walk: Walk) -> Iterator[Floats
     return in_threads(piece, range(0, walk.rows, step), "Enumerating", threads=1)
 
 
-def enumerate_sums(layout: Layout, masses: Floats, walk: Walk, records: Sequence[FDivergence]) -> list[float]:
+def enumerate_sums(
+    layout: Layout, masses: Floats, walk: Walk, records: Sequence[FDivergence]
+) -> list[float]:
     """Several f-divergences in one pass over the joint states."""
     addresses = np.array([record.address for record in records], np.int64)
     parameters = np.array([record.parameter for record in records], np.float64)

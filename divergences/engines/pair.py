@@ -19,7 +19,7 @@ from divergences.engines.inference import (
     chordal_families,
     log_partition,
 )
-from divergences.engines.semirings import PAIR, Arithmetic, Sweep, sum_product
+from divergences.engines.semirings import MAX_PLUS, PAIR, Arithmetic, Sweep, sum_product
 from divergences.errors import InputError
 from divergences.factors import Factors, Floats, Layout, pack, segment_totals
 from divergences.graphs import Scope, reachable
@@ -102,6 +102,19 @@ class Pair:
         """On one DAG, the variables whose tables differ."""
         differs = np.logical_or.reduceat(self.p.packed != self.q.packed, self.layout.offsets[:-1])
         return list(np.flatnonzero(differs).tolist())
+
+    def log_ratio_range(self) -> tuple[float, float]:
+        """The least and greatest ln(P/Q) over the states that either model reaches."""
+        masses = self.joint.masses
+        tables = self.layout.offsets[-1]
+
+        def greatest(logs: Floats, ratios: Floats) -> float:
+            # A stand-in for infinity loses to the -inf of a state that is never reached.
+            scores = np.where(logs > -math.inf, np.minimum(ratios, 1e250), -math.inf)
+            best = sum_product(self.buckets, Arithmetic(MAX_PLUS), scores[:tables, None]).total[0]
+            return math.inf if best > 1e200 else max(0.0, float(best + scores[tables:].sum()))
+
+        return -greatest(masses[1], -masses[2]), greatest(masses[0], masses[2])
 
     def essential(self) -> Pair:
         """The part that decides every f-divergence: the changed tables and their ancestors."""

@@ -1,4 +1,4 @@
-"""Sum-product over planned buckets, in four kinds of arithmetic.
+"""Sum-product over planned buckets, in five kinds of arithmetic.
 
 A number has one to three lanes. A pair (b, d) stands for b + κd, so its d lane carries
 (Π(b + κd) - Πb)/κ with no subtraction. The backward pass is the gradient of the forward one;
@@ -16,7 +16,7 @@ from divergences.engines.enumeration import advance, entry_offsets
 from divergences.errors import TooLargeError, amount
 from divergences.factors import MAX_BYTES, Floats, Integers
 
-LINEAR, LOGARITHMIC, PAIR, COMPLEX_PAIR = range(4)
+LINEAR, LOGARITHMIC, MAX_PLUS, PAIR, COMPLEX_PAIR = range(5)
 SMALLEST_SAFE = 1e-280
 _BLOCK_STATES = 1024
 
@@ -46,7 +46,7 @@ def _multiply(
             left, right = product[i], table[np.uint64(base + entries[i])]
             product[i] = left * right
             underflow |= (left * right < SMALLEST_SAFE) & (left > 0.0) & (right > 0.0)
-    elif ring == LOGARITHMIC:
+    elif ring in (LOGARITHMIC, MAX_PLUS):
         for i in range(len(entries)):
             product[i] += table[np.uint64(base + entries[i])]
     elif ring == PAIR:
@@ -84,9 +84,10 @@ def _accumulate(
     ring: int, lanes: int, block: Floats, table: Floats, base: int, entries: Integers, run: int
 ) -> None:
     """Add a block into a table's entries, which repeat in runs."""
-    if ring == LOGARITHMIC:
+    if ring in (LOGARITHMIC, MAX_PLUS):
         for i in range(len(entries)):
-            table[base + entries[i]] = np.logaddexp(table[base + entries[i]], block[i])
+            old, new = table[base + entries[i]], block[i]
+            table[base + entries[i]] = max(old, new) if ring == MAX_PLUS else np.logaddexp(old, new)
         return
     for start in range(0, len(entries), run):
         first = second = third = 0.0
@@ -206,7 +207,7 @@ def sum_product(
             f"the graph is too dense: elimination needs {amount(needed)} bytes, "
             f"and the limit is {amount(MAX_BYTES)}"
         )
-    logarithmic = arithmetic.ring == LOGARITHMIC
+    logarithmic = arithmetic.ring in (LOGARITHMIC, MAX_PLUS)
 
     def zeros() -> Floats:
         size = lanes * buckets.entries

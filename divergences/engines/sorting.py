@@ -107,7 +107,10 @@ def _running_sums(masses: Floats, order: Integers) -> Floats:
         # Gathering in a loop of its own lets the cache misses overlap.
         for rank in range(size):
             i = value * size + order[value, size - 1 - rank]
-            sums[value, rank, 0], sums[value, rank, 1] = masses[2, i], max(masses[0, i], masses[1, i])
+            sums[value, rank, 0], sums[value, rank, 1] = (
+                masses[2, i],
+                max(masses[0, i], masses[1, i]),
+            )
         mass = surplus = 0.0
         for rank in range(size):
             log_ratio, log_high = sums[value, rank, 0], sums[value, rank, 1]
@@ -126,7 +129,9 @@ def _merge(masses: Floats, order: Integers, weights: Floats, sums: Floats) -> fl
     for value in range(values):
         for rank in range(size):
             for lane in range(3):
-                ranked[rank, lane] = masses[lane, value * size + order[value, rank]] + weights[lane, value]
+                ranked[rank, lane] = (
+                    masses[lane, value * size + order[value, rank]] + weights[lane, value]
+                )
         passed = 0
         for rank in range(size):
             log_a, log_b, log_ratio = ranked[rank, 0], ranked[rank, 1], ranked[rank, 2]

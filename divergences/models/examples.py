@@ -49,3 +49,13 @@ def counter_example(x: float, y: float) -> tuple[Gaussian, Gaussian]:
         return Gaussian(np.zeros(3), covariance, ["X", "Y", "Z"], parents={"Y": "X", "Z": "Y"})
 
     return chain(0.0), chain(y)
+
+
+def example_4(coefficient: float) -> BayesNet:
+    """Example 4: four bits, each depending through ``coefficient`` on the one two steps back."""
+    return autoregressive(4, [0, coefficient], [0.5, 0.5])
+
+
+def example_5(chance: float) -> BayesNet:
+    """Example 5: four bits with coefficients (1, -1), the second being 1 with this chance."""
+    return autoregressive(4, [1, -1], [0.5, chance])

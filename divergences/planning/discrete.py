@@ -97,6 +97,10 @@ class DiscreteProblem(FiniteProblem):
     def elimination(self) -> Elimination:
         return Elimination(self.pair)
 
+    @cached_property
+    def log_ratio_range(self) -> tuple[float, float]:
+        return self.pair.log_ratio_range()
+
     def routes(self, record: Divergence, method: str | None) -> Iterator[Route]:
         if isinstance(record, Wasserstein):
             yield from super().routes(record, method)

@@ -1,0 +1,38 @@
+"""The product's own divergence records, as sympy expressions."""
+
+from functools import cache
+from typing import Any
+
+import sympy
+
+import divergences as dv
+
+T = sympy.Symbol("t", positive=True)
+SMOOTH = ("kl", "rkl", "skl", "js", "h2", "chi2", "rchi2", "alpha:0.25", "alpha:3", "alpha:-2")
+
+
+def record(name: str) -> dv.FDivergence:
+    found = dv.lookup(name)
+    assert isinstance(found, dv.FDivergence)
+    return found
+
+
+def exact(expression: Any) -> Any:
+    """With each float as the fraction that it stands for."""
+    return sympy.nsimplify(expression, rational=True)
+
+
+@cache
+def generator(name: str) -> Any:
+    return exact(record(name).generator(T, sympy))
+
+
+def centered(name: str) -> Any:
+    """f(t) - f'(1)(t - 1), which gives the same divergence and is never negative."""
+    return generator(name) - generator(name).diff(T).subs(T, 1) * (T - 1)
+
+
+@cache
+def curvature(name: str) -> Any:
+    """f''(1)."""
+    return generator(name).diff(T, 2).subs(T, 1)

@@ -1,0 +1,96 @@
+"""Every statement by its id, and running them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from divergences.errors import InputError
+from divergences.progress import track
+from verify.checks import Outcome, Statement, Verdict
+from verify.statements import (
+    bayes_nets,
+    close,
+    fields,
+    formulas,
+    gaussians,
+    neural,
+    sequences,
+    survey,
+)
+
+DEFAULT_EXAMPLES = 100
+TOPICS = {
+    "Bayes-nets": bayes_nets.STATEMENTS,
+    "Markov fields": fields.STATEMENTS,
+    "Critics and SKL": neural.STATEMENTS,
+    "One pair of distributions": formulas.STATEMENTS,
+    "Close distributions": close.STATEMENTS,
+    "Gaussians": gaussians.STATEMENTS,
+    "Sequences": sequences.STATEMENTS,
+    "GAN objectives": survey.STATEMENTS,
+}
+STATEMENTS = {statement.id: statement for topic in TOPICS.values() for statement in topic}
+
+
+@dataclass(frozen=True)
+class Result:
+    """A statement's checks. Its outcome is that of its true form; refutations stand apart."""
+
+    statement: Statement
+    verdicts: tuple[Verdict, ...]
+    replay: str
+
+    @property
+    def passed(self) -> bool:
+        return all(verdict.passed for verdict in self.verdicts)
+
+    @property
+    def outcome(self) -> Outcome:
+        if not self.passed:
+            return "refuted"
+        return "survived" if any(v.kind == "property" for v in self.verdicts) else "proved"
+
+    @property
+    def examples(self) -> int:
+        return sum(verdict.examples for verdict in self.verdicts)
+
+    @property
+    def ratio(self) -> float | None:
+        """The tightest left side over right side that any inequality reached."""
+        return max((v.ratio for v in self.verdicts if v.ratio is not None), default=None)
+
+    def as_json(self) -> dict[str, Any]:
+        about = ("status", "source", "claim", "preconditions", "erratum", "limits")
+        found = ("outcome", "examples", "ratio", "passed", "replay")
+        return {
+            **{field: getattr(self.statement, field) for field in about},
+            **{field: getattr(self, field) for field in found},
+            "checks": list(map(asdict, self.verdicts)),
+        }
+
+
+def run(
+    ids: Iterable[str] = (), examples: int = DEFAULT_EXAMPLES, seed: int = 0
+) -> dict[str, Result]:
+    """Check some statements, by default all, with this many examples for each property.
+
+    >>> run(["thm-2"], examples=20)["thm-2"].outcome
+    'survived'
+    """
+    chosen = (
+        dict.fromkeys(name.lower() for name in ([ids] if isinstance(ids, str) else ids))
+        or STATEMENTS
+    )
+    if unknown := [name for name in chosen if name not in STATEMENTS]:
+        raise InputError(f"unknown statement {unknown[0]!r}; the ids are {', '.join(STATEMENTS)}")
+    if examples < 1:
+        raise InputError(f"examples must be at least 1, not {examples}")
+    results, shared = {}, dict[int, Verdict]()
+    for name in track(chosen, len(chosen), "Checking statements"):
+        checks = STATEMENTS[name].checks
+        for check in checks:
+            if id(check) not in shared:
+                shared[id(check)] = check.run(examples, seed)
+        replay = f"python -m verify {name} --examples {examples} --seed {seed}"
+        results[name] = Result(STATEMENTS[name], tuple(shared[id(c)] for c in checks), replay)
+    return results

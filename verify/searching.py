@@ -1,0 +1,151 @@
+"""Optimizing over small Bayes-nets for a pair that breaks joint <= alpha * sum."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import mpmath
+import numpy as np
+from scipy.optimize import differential_evolution
+from scipy.special import expit
+
+import divergences as dv
+from divergences.catalog import Divergence, Wasserstein
+from divergences.factors import Floats, Layout
+from divergences.graphs import Structure
+from divergences.progress import track
+from verify import precise
+
+# The parents of each bit. Every bound follows from products and chains, so those come first.
+GRAPHS = {
+    "two independent bits": ((), ()),
+    "a chain": ((), (0,), (1,)),
+    "a collider": ((), (), (0, 1)),
+    "a star": ((), (0,), (1,), (1,)),
+    "four independent bits": ((), (), (), ()),
+}
+DEFAULT_GENERATIONS = 150
+_LOGIT_RANGE = 12.0
+# Keeps the optimizer from the rounding noise of pairs that are nearly equal.
+_FLOOR = 1e-10
+# A violation this clear ends the search.
+_CLEAR = 1.02
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The pair with the largest ratio joint / local_sum that a search met."""
+
+    divergence: str
+    alpha: float
+    refuted: bool  # confirmed in high precision
+    ratio: float
+    joint: float
+    local_sum: float
+    graph: str
+    evaluations: int
+    p: dv.BayesNet
+    q: dv.BayesNet
+
+
+class _Family:
+    """Pairs of Bayes-nets on one DAG of bits, given by a logit for each row of each table."""
+
+    def __init__(self, parents: tuple[tuple[int, ...], ...], record: Divergence) -> None:
+        scopes = tuple((*own, child) for child, own in enumerate(parents))
+        self.structure = Structure(tuple(f"X{i + 1}" for i in range(len(scopes))), scopes, True)
+        self.layout, self.record = Layout((2,) * len(scopes), scopes), record
+        self.families = [
+            self.structure.locate(f, "a family") for f in dv.neighborhoods(self.structure)
+        ]
+        everything, places = (
+            tuple(range(len(scopes))),
+            np.arange(self.layout.offsets[-1], dtype=float),
+        )
+        self.entries = np.array(
+            [
+                self.layout.widened(self.layout.table(places, i), s, everything)
+                for i, s in enumerate(scopes)
+            ],
+            int,
+        )
+        self.parameters, self.evaluations = int(self.layout.offsets[-1]), 0
+
+    def tables(self, logits: Floats) -> Floats:
+        """Packed tables, by model and candidate, from logits by parameter and candidate."""
+        rows = logits.reshape(2, self.parameters // 2, -1).swapaxes(1, 2)
+        packed: Floats = expit(np.stack([rows, -rows], axis=-1)).reshape(2, -1, self.parameters)
+        return packed
+
+    def losses(self, logits: Floats) -> Floats:
+        p, q = self.tables(logits)[..., self.entries].prod(axis=2)
+        self.evaluations += len(p)
+        joint, *local = (
+            dv.batch(p, q, self.record, axes=p.ndim - 1, over=over)
+            for over in (None, *self.families)
+        )
+        with np.errstate(invalid="ignore"):
+            return -np.nan_to_num(joint / (sum(local) + _FLOOR), posinf=0.0)
+
+    def models(self, logits: Floats) -> list[dv.BayesNet]:
+        names = self.structure.variables
+        parents = {names[s[-1]]: self.structure.names(s[:-1]) for s in self.structure.scopes}
+        return [
+            dv.BayesNet(
+                dict.fromkeys(names, 2),
+                parents,
+                {v: self.layout.table(packed, i) for i, v in enumerate(names)},
+            )
+            for packed in self.tables(logits)[:, 0]
+        ]
+
+
+def search(
+    divergence: Any, alpha: float = 1.0, *, seed: int = 0, generations: int = DEFAULT_GENERATIONS
+) -> Finding:
+    """Look for Bayes-nets with joint > alpha * local_sum, by differential evolution.
+
+    ``divergence`` is a name or your own f. The best pair is recomputed to 60 digits, and only
+    that decides ``refuted``. Finding nothing is evidence, not proof.
+
+    >>> search("chi2", alpha=10).refuted
+    True
+    """
+    record = dv.lookup(divergence)
+    if not 0 < alpha < math.inf or generations < 1:
+        raise dv.InputError("alpha must be a positive number, and generations at least 1")
+    findings, evaluations = [], 0
+    for graph, parents in track(GRAPHS.items(), len(GRAPHS), "Searching"):
+        family = _Family(parents, record)
+        p, q = family.models(_optimize(family, alpha, seed, generations))
+        evaluations += family.evaluations
+        with mpmath.workdps(precise.DIGITS):
+            joint = precise.divergence(p, q, record)
+            total = sum(precise.divergence(p, q, record, names) for names in dv.neighborhoods(p))
+            ratio = joint / total if total > _FLOOR**2 else 0
+            refuted = bool(ratio - alpha > 1e-25)
+        values = float(ratio), float(joint), float(total)
+        findings.append(Finding(record.name, alpha, refuted, *values, graph, 0, p, q))
+        if ratio > _CLEAR * alpha:
+            break
+    return replace(max(findings, key=lambda f: (f.refuted, f.ratio)), evaluations=evaluations)
+
+
+def _optimize(family: _Family, alpha: float, seed: int, generations: int) -> Floats:
+    # Each Wasserstein distance is a linear program, so those searches use fewer candidates.
+    candidates = 4 if isinstance(family.record, Wasserstein) else 20
+    result = differential_evolution(
+        family.losses,
+        [(-_LOGIT_RANGE, _LOGIT_RANGE)] * family.parameters,
+        maxiter=generations,
+        popsize=candidates,
+        tol=0,
+        rng=seed,
+        callback=lambda intermediate_result: -intermediate_result.fun > _CLEAR * alpha,
+        polish=False,
+        updating="deferred",
+        vectorized=True,
+    )
+    return np.asarray(result.x)
