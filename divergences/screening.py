@@ -5,45 +5,66 @@ neighborhood screens off from the rest, under both models, and pays that neighbo
 for it. The theorems apply if such steps remove every variable and use no neighborhood twice.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from divergences.errors import listing
 from divergences.graphs import Scope, Structure
+
+
+class _Factor(NamedTuple):
+    scope: set[int]
+    heads: set[int]  # it sums to 1 over these; a potential's head is -1, which never goes
 
 
 class _Marginal:
     """The factorization that is left of a model as variables are summed out."""
 
     def __init__(self, structure: Structure) -> None:
-        self.scopes = [set(scope) for scope in structure.scopes]
-        # A conditional distribution sums to 1 over its heads. A potential's head never goes.
-        self.heads = [{scope[-1] if structure.directed else -1} for scope in structure.scopes]
+        self.factors: list[_Factor] = []
         self.touching: list[set[int]] = [set() for _ in structure.variables]
-        for factor, scope in enumerate(structure.scopes):
-            for variable in scope:
-                self.touching[variable].add(factor)
+        self._add(_Factor(set(s), {s[-1] if structure.directed else -1}) for s in structure.scopes)
 
-    def screens(self, block: set[int], within: set[int]) -> bool:
-        return all(self.scopes[f] <= within for v in block for f in self.touching[v])
+    def around(self, variables: Iterable[int]) -> set[int]:
+        return {factor for variable in variables for factor in self.touching[variable]}
 
-    def sum_out(self, block: set[int]) -> None:
+    def without(self, block: set[int]) -> list[_Factor]:
+        """What the factors that touch a block become once it is summed out."""
+        factors = [self.factors[factor] for factor in self.around(block)]
         remaining = set(block)
         while remaining:
             # Childless variables go first, since they leave nothing behind.
-            variable = min(remaining, key=lambda v: len(self.touching[v]))
+            variable = min(remaining, key=lambda v: sum(v in f.scope for f in factors))
             remaining.remove(variable)
-            scope: set[int] = set()
-            heads: set[int] = set()
-            for factor in list(self.touching[variable]):
-                scope |= self.scopes[factor]
-                heads |= self.heads[factor]
-                for member in self.scopes[factor]:
-                    self.touching[member].remove(factor)
-            if heads - {variable}:
-                for member in scope - {variable}:
-                    self.touching[member].add(len(self.scopes))
-                self.scopes.append(scope - {variable})
-                self.heads.append(heads - {variable})
+            met = [factor for factor in factors if variable in factor.scope]
+            factors = [factor for factor in factors if variable not in factor.scope]
+            scope = {member for factor in met for member in factor.scope} - {variable}
+            if heads := {head for factor in met for head in factor.heads} - {variable}:
+                factors.append(_Factor(scope, heads))
+        return factors
+
+    def can_drop(self, block: set[int], within: set[int], held: Callable[[set[int]], bool]) -> bool:
+        """Whether ``within`` screens the block off, and other sets hold all that it leaves."""
+        met = self.around(block)
+        if not all(self.factors[factor].scope <= within for factor in met):
+            return False
+        # Skipping the busiest variable keeps stars linear; its lone factors are held anyway.
+        others = self.around(sorted(within - block, key=lambda v: len(self.touching[v]))[:-1])
+        left = self.without(block) + [self.factors[factor] for factor in others - met]
+        return all(held(factor.scope) for factor in left if factor.scope and factor.scope <= within)
+
+    def drop(self, block: set[int]) -> None:
+        left = self.without(block)
+        for factor in self.around(block):
+            for member in self.factors[factor].scope:
+                self.touching[member].remove(factor)
+        self._add(left)
+
+    def _add(self, factors: Iterable[_Factor]) -> None:
+        for factor in factors:
+            for member in factor.scope:
+                self.touching[member].add(len(self.factors))
+            self.factors.append(factor)
 
 
 def obstacle(structures: Sequence[Structure], scopes: Sequence[Scope]) -> str | None:
@@ -64,6 +85,11 @@ def obstacle(structures: Sequence[Structure], scopes: Sequence[Scope]) -> str | 
     def own(index: int) -> set[int]:
         return {variable for variable in unused[index] if len(holders[variable]) == 1}
 
+    def shared(members: set[int]) -> bool:
+        """Whether two unused neighborhoods hold all of these."""
+        fewest, *rest = sorted((holders[variable] for variable in members), key=len)
+        return len(fewest.intersection(*rest) if rest else fewest) > 1
+
     def retire(index: int) -> list[int]:
         """Use up a neighborhood, and return those that now hold a variable alone."""
         members = unused.pop(index)
@@ -77,9 +103,11 @@ def obstacle(structures: Sequence[Structure], scopes: Sequence[Scope]) -> str | 
         while pending:
             index = pending.pop()
             block = own(index) if index in unused else set()
-            if block and all(marginal.screens(block, unused[index]) for marginal in marginals):
+            if block and all(
+                marginal.can_drop(block, unused[index], shared) for marginal in marginals
+            ):
                 for marginal in marginals:
-                    marginal.sum_out(block)
+                    marginal.drop(block)
                 pending += retire(index)
         if len(unused) == before:
             # A term is never negative, so a neighborhood that others cover may go unused.
@@ -87,7 +115,7 @@ def obstacle(structures: Sequence[Structure], scopes: Sequence[Scope]) -> str | 
             if not spare:
                 break
             for index in spare:
-                if len(set.intersection(*(holders[v] for v in unused[index]))) > 1:
+                if shared(unused[index]):
                     retire(index)
             if len(unused) == before:
                 retire(spare[0])

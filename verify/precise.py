@@ -80,7 +80,7 @@ def _generator(record: Any) -> tuple[Any, Any, Any]:
         raise dv.InputError("high precision needs f as a formula that sympy can follow")
     (t,) = record.expression.free_symbols
     limits = sympy.limit(record.expression, t, 0), sympy.limit(record.expression / t, t, sympy.oo)
-    at_zero, at_infinity = (mpmath.mpmathify(limit.evalf(mpmath.mp.dps)) for limit in limits)
+    at_zero, at_infinity = (sympy.lambdify([], limit, "mpmath")() for limit in limits)
     return sympy.lambdify(t, record.expression, "mpmath"), at_zero, at_infinity
 
 

@@ -141,6 +141,7 @@ def _optimize(family: _Family, alpha: float, seed: int, generations: int) -> Flo
         [(-_LOGIT_RANGE, _LOGIT_RANGE)] * family.parameters,
         maxiter=generations,
         popsize=candidates,
+        recombination=0.95,
         tol=0,
         rng=seed,
         callback=lambda intermediate_result: -intermediate_result.fun > _CLEAR * alpha,

@@ -153,18 +153,20 @@ def gaussian_pairs(
 ) -> tuple[dv.Gaussian, dv.Gaussian]:
     """Two linear-Gaussian Bayes-nets on one DAG; with ``epsilon``, parameters that close."""
     dag = draw(dags(max_nodes=4) if graph is None else graph)
-    shape = (len(dag), len(dag) + 2)
-    ours, theirs = _table_pair(draw, shape, True, None if epsilon is None else epsilon / 4)
+    tilt = None if epsilon is None else epsilon / 4
+    # Each variable's row gives its variance, its intercept and then its weights.
+    pairs = {v: _table_pair(draw, (2 + len(dag.pred[v]),), True, tilt) for v in dag}
 
-    def model(table: Floats) -> dv.Gaussian:
-        rows = dict(zip(dag, table, strict=True))
-        place = {name: index + 2 for index, name in enumerate(dag)}
+    def model(side: int) -> dv.Gaussian:
+        rows = {v: pair[side] for v, pair in pairs.items()}
         return dv.Gaussian.from_bayes_net(
             variances={
                 v: 0.0 if singular and not row[0] else 0.1 + row[0] for v, row in rows.items()
             },
-            weights={v: {u: 1 - 2 * rows[v][place[u]] for u in dag.predecessors(v)} for v in dag},
+            weights={
+                v: dict(zip(dag.pred[v], 1 - 2 * row[2:], strict=True)) for v, row in rows.items()
+            },
             intercepts={v: 1 - row[1] for v, row in rows.items()},
         )
 
-    return model(ours), model(theirs)
+    return model(0), model(1)

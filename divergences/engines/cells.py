@@ -47,8 +47,8 @@ def cell_at(work: Any, i: int) -> Cell:
         log_ratio=log_ratio,
         spread=_spread(log_ratio),
         ratio=root * root,
-        drop=-growth * (1.0 + root),
-        root_drop=-growth,
+        drop=abs(growth) * (1.0 + root),
+        root_drop=abs(growth),
         excess=2.0 * work[5 * _ROW + i] + growth * growth,
     )
 

@@ -107,7 +107,7 @@ class Problem:
                     f"{record.label} is finite but beyond the range of a float; "
                     "'renyi:A' gives the same quantity on a logarithmic scale"
                 )
-        return values
+        return [value + 0.0 for value in values]  # never -0.0
 
     def run(self, records: Sequence[Divergence], routes: Sequence[Route]) -> list[float]:
         return [route.run() for route in routes]

@@ -1,0 +1,2 @@
+from .gaps import autoregressive as autoregressive
+from .gaps import counterexample as counterexample

@@ -1,0 +1,72 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import divergences as dv
+from benchmarks.common import perturbed
+
+
+def test_compare(command, tmp_path):
+    p = dv.load("asia")
+    q = perturbed(p).with_tables({"asia": [0, 1]})
+    dv.save(q, tmp_path / "q.bif")
+    done = command("divergences", "compare", "asia", "q.bif", "-d", "kl", "-d", "tv", "--json")
+    report = json.loads(done.stdout, parse_constant=pytest.fail)
+    bound = dv.bound(p, q, "tv")
+    assert report["kl"]["joint"] == "Infinity"
+    assert [report["tv"][key] for key in ("joint", "local_sum", "alpha", "gap")] == [
+        bound.joint,
+        bound.local_sum,
+        2,
+        bound.gap,
+    ]
+    assert [term["value"] for term in report["tv"]["local"]] == [term.value for term in bound.local]
+
+
+def test_compare_labels_what_is_not_exact(command, tmp_path):
+    dv.save(perturbed(dv.load("alarm")), tmp_path / "q.bif")
+    text = command("divergences", "compare", "alarm", "q.bif").stdout
+    assert "tv: proved within" in text
+    assert "Monte Carlo" in text
+    assert "kl: proved" not in text
+    assert (
+        "estimate"
+        in command("divergences", "compare", "alarm", "q.bif", "-d", "w1", status=2).stderr
+    )
+
+
+def test_sample_show_and_convert(command, tmp_path):
+    command("divergences", "convert", "child", "copy.bif.gz")
+    assert "Asy/Patch" in command("divergences", "show", "copy.bif.gz").stdout
+    command("divergences", "sample", "copy.bif.gz", "--rows", 500, "--out", "rows.csv", "--seed", 1)
+    written = pd.read_csv(tmp_path / "rows.csv", dtype=str, keep_default_na=False)
+    assert written.to_numpy().tolist() == dv.load("child").sample(500, seed=1).to_numpy().tolist()
+
+
+def test_bad_input_is_one_message(command):
+    done = command("divergences", "compare", "asia", "child", status=2)
+    assert (done.stdout, done.stderr.count("\n")) == ("", 1)
+    assert "different variables" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        (
+            "import divergences as dv; dv.divergence, dv.bound, dv.load('asia')",
+            {"torch", "ot", "matplotlib", "sympy"},
+        ),
+        (
+            "import divergences.__main__, verify.__main__, gan.__main__, figures.__main__",
+            {"torch", "numba"},
+        ),
+    ],
+)
+def test_imports_stay_light(code, absent):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+    assert not absent & set(loaded.split())
