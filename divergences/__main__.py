@@ -63,7 +63,7 @@ def compare(
 def sample(
     network: Network,
     rows: Annotated[int, Option(min=0, help="How many rows to draw.")],
-    out: Annotated[Path, Option(help="The .csv or .tsv file to write.")],
+    out: Annotated[Path, Option(help="The .csv, .tsv or .parquet file to write.")],
     seed: Annotated[int | None, Option(min=0, help="Makes the rows repeatable.")] = None,
 ) -> None:
     """Draw independent rows from a model."""

@@ -1,6 +1,6 @@
 """Progress bars on standard error, drawn only where a caller asks for them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
@@ -22,10 +22,11 @@ def show_progress(showing: bool = True) -> Iterator[None]:
         _showing.reset(token)
 
 
-def track(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
-    """Yield the items, with a bar once they prove slow. Inner jobs draw none of their own."""
+@contextmanager
+def _bar() -> Iterator[Callable[[float, str], None]]:
+    """A function that shows the share done, once the job proves slow. Inner jobs show none."""
     if not _showing.get():
-        yield from items
+        yield lambda done, description: None
         return
     from rich.console import Console
     from rich.markup import escape
@@ -33,14 +34,31 @@ def track(items: Iterable[Item], total: int, description: str) -> Iterator[Item]
 
     started = monotonic()
     bar = Progress(console=Console(stderr=True), redirect_stdout=False)
-    task = bar.add_task(escape(description), total=total)
+    task = bar.add_task("", total=1)
+
+    def show(done: float, description: str) -> None:
+        bar.update(task, completed=done, description=escape(description))
+        if not bar.live.is_started and monotonic() - started > _QUIET_SECONDS:
+            bar.start()
+
     try:
         with show_progress(False):
-            for item in items:
-                yield item
-                bar.advance(task)
-                if not bar.live.is_started and monotonic() - started > _QUIET_SECONDS:
-                    bar.start()
+            yield show
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def track(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """Yield the items, with a bar."""
+    with _bar() as show:
+        for count, item in enumerate(items, 1):
+            yield item
+            show(count / total, description)
+
+
+def track_stages(stages: Iterable[tuple[float, str]]) -> None:
+    """Run a job of unknown length, which yields its share done and a description."""
+    with _bar() as show:
+        for stage in stages:
+            show(*stage)

@@ -1,0 +1,9 @@
+from .data.graph_files import read_graph as read_graph
+from .data.reading import read_table as read_table
+from .evaluation.scores import Evaluation as Evaluation
+from .evaluation.scores import evaluate as evaluate
+from .fitting import fit as fit
+from .model import Model as Model
+from .model import load as load
+from .settings import Settings as Settings
+from .training.loop import DivergedError as DivergedError

@@ -1,0 +1,169 @@
+"""``python -m gan``. Commands import what they need, so that help is instant."""
+
+import logging
+import warnings
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import divergences as dv
+import gan
+from divergences.commands import application, assignments, note, run, say, say_json, say_table
+from gan.settings import Settings
+
+app = application("Synthetic tables from a GAN with one small critic for each neighborhood.")
+
+Rows = Annotated[Path, Argument(help="A CSV, TSV or Parquet file.")]
+Saved = Annotated[Path, Argument(help="A model's folder.")]
+Graph = Annotated[
+    str | None,
+    Option(help="An edge list, a network file, or a bundled network. By default, one is learned."),
+]
+Types = Annotated[
+    list[str] | None,
+    Option("--type", help="COLUMN=categorical, boolean, integer, continuous or date; may repeat."),
+]
+Drop = Annotated[list[str] | None, Option(help="A column to leave out; may repeat.")]
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _settings(options: list[str] | None) -> dict[str, Any]:
+    kinds = {field.name: field.type for field in fields(Settings)}
+    parsed: dict[str, Any] = {}
+    for name, text in assignments(options, "--set").items():
+        kind: Any = kinds.get(name := name.replace("-", "_"), str)
+        try:
+            parsed[name] = (
+                {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+            )
+        except (KeyError, ValueError):
+            raise dv.InputError(f"{name} must be of type {kind.__name__}, not {text!r}") from None
+    return parsed
+
+
+@app.command()
+def train(
+    data: Rows,
+    out: Annotated[Path, Option(help="The folder to save the model in.")],
+    graph: Graph = None,
+    seed: Annotated[int, Option(min=0, help="Makes the run repeatable.")] = 0,
+    types: Types = None,
+    drop: Drop = None,
+    variable: Annotated[
+        list[str] | None, Option(help="NAME=COLUMN,COLUMN: one variable of the graph; may repeat.")
+    ] = None,
+    window: Annotated[int | None, Option(help="For a series: columns in each window.")] = None,
+    generator: Annotated[str, Option(help="graph or mlp.")] = Settings.generator,
+    loss: Annotated[str, Option(help="An f-divergence, wgan-gp, mmd or cramer.")] = Settings.loss,
+    neighborhoods: Annotated[str | None, Option(help="A rule, such as cliques or global.")] = None,
+    more: Annotated[list[str] | None, Option("--set", help="SETTING=VALUE; may repeat.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from an interrupted run.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing model.")] = False,
+) -> None:
+    """Train on a table until held-out rows stop improving, and save the model."""
+    from gan import storage
+
+    storage.check_free(out, overwrite)
+    checkpoint = Path(f"{out.resolve()}.checkpoint")
+    logging.getLogger("gan").addHandler(_Notes())
+    logging.getLogger("gan").setLevel(logging.INFO)
+    try:
+        model = gan.fit(
+            data,
+            graph,
+            types=assignments(types, "--type"),
+            drop=drop or (),
+            variables={
+                name: [column.strip() for column in columns.split(",")]
+                for name, columns in assignments(variable, "--variable").items()
+            },
+            window=window,
+            neighborhoods=neighborhoods,
+            checkpoint=checkpoint,
+            resume=resume,
+            **{"seed": seed, "generator": generator, "loss": loss} | _settings(more),
+        )
+    except KeyboardInterrupt:
+        note("Interrupted. Run the same command with --resume to go on.")
+        raise Exit(130) from None
+    except gan.DivergedError as error:
+        note(f"error: {error}")
+        raise Exit(1) from None
+    model.save(out, overwrite=overwrite)
+    checkpoint.unlink(missing_ok=True)
+    note(
+        f"Saved {out} after {model.history[-1]['step']:,} steps; its graph is {out / storage.GRAPH}"
+    )
+
+
+@app.command()
+def sample(
+    model: Saved,
+    rows: Annotated[int, Option(min=0, help="How many rows to draw.")],
+    out: Annotated[Path, Option(help="The .csv, .tsv or .parquet file to write.")],
+    seed: Annotated[int | None, Option(min=0, help="Makes the rows repeatable.")] = None,
+    given: Annotated[
+        list[str] | None, Option(help="Condition on COLUMN=VALUE; may repeat.")
+    ] = None,
+    do: Annotated[list[str] | None, Option(help="Intervene with COLUMN=VALUE; may repeat.")] = None,
+) -> None:
+    """Draw synthetic rows."""
+    import numpy as np
+
+    from divergences.formats.rows import write_rows
+
+    loaded, rng = gan.load(model), np.random.default_rng(seed)
+    conditions, actions = assignments(given, "--given"), assignments(do, "--do")
+    write_rows(lambda count: loaded.sample(count, rng, given=conditions, do=actions), rows, out)
+    note(f"Wrote {rows:,} rows to {out}")
+
+
+@app.command()
+def export(model: Saved, out: Annotated[Path, Option(help="The .bif file to write.")]) -> None:
+    """Write the exact distribution of a generator whose columns are all categorical."""
+    dv.save(gan.load(model).to_bayes_net(), out)
+    note(f"Wrote {out}")
+
+
+@app.command()
+def evaluate(
+    real: Rows,
+    fake: Annotated[Path, Argument(help="A file of synthetic rows, or a model's folder.")],
+    graph: Graph = None,
+    types: Types = None,
+    drop: Drop = None,
+    json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    report: Annotated[Path | None, Option(help="Also write an HTML report.")] = None,
+) -> None:
+    """Score synthetic rows, each score beside what real rows get."""
+    from gan.evaluation.scores import MEANINGS
+
+    found = gan.evaluate(real, fake, graph, types=assignments(types, "--type"), drop=drop or ())
+    if report:
+        found.write_report(report)
+    if json:
+        say_json(found.as_json())
+        return
+    header = ["synthetic", "real (floor)"]
+    say(f"{found.rows:,} rows on each side\n")
+    say_table(["", *header, ""], ([n, *score, MEANINGS[n]] for n, score in found.scores.items()))
+    say("\nFamilies furthest above their floor, in JS between binned frequencies:")
+    say_table([*header, ""], ([*s, ", ".join(names)] for names, s in list(found.local.items())[:5]))
+    if found.exact:
+        say(f"\nExact divergences from the true network to {found.exact_of}:")
+        say_table(["", *header], ([name, *score] for name, score in found.exact.items()))
+    for name, states in found.lost.items():
+        say(f"Lost from {name}: {', '.join(states)}")
+    for first, second, size in found.unexplained[:5]:
+        say(f"Not reproduced, and no edge: {first} and {second} (size {size:.2f})")
+
+
+if __name__ == "__main__":
+    warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    run(app, "gan")

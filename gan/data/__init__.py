@@ -1,0 +1,1 @@
+"""Tables and graphs, from what users hand in to what the networks take."""

@@ -1,0 +1,67 @@
+"""Graph files: a network, or a list of edges."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+
+import divergences as dv
+from divergences import formats
+from divergences.errors import InputError
+from divergences.files import PathLike, read_text
+from divergences.graphs import Structure, structure_of
+from gan.data.reading import read_cells
+
+_ARROW = re.compile(r"\s*(->|→|(?<=\s)--(?=\s))\s*")
+_HEADERS = {("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect")}
+
+
+def read_graph(source: PathLike) -> Any:
+    """A network, by name or file; a CSV of edges; or lines of ``a -> b`` or ``a -- b``.
+
+    A name alone on its line is a variable with no edge.
+    """
+    path = Path(source)
+    if str(source).lower() in formats.BUNDLED or formats.ending(path) in formats.FORMATS:
+        return dv.load(source)
+    lines = [line.strip().rstrip(";") for line in read_text(path).splitlines()]
+    parts = [_ARROW.split(line) for line in lines if line and not line.startswith("#")]
+    arrows = {arrow for line in parts for arrow in line[1::2]}
+    if "--" in arrows and len(arrows) > 1:
+        raise InputError(f"{path}: the edges must be all directed (->) or all undirected (--)")
+    chains = [line[::2] for line in parts] if arrows or not parts else _rows(path)
+    graph: nx.Graph[str] = nx.Graph() if "--" in arrows else nx.DiGraph()
+    for chain in chains:
+        graph.add_nodes_from(chain)
+        graph.add_edges_from(pairwise(chain))
+    try:
+        if not graph:
+            raise InputError("the file names no variable")
+        structure_of(graph)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return graph
+
+
+def _rows(path: Path) -> list[list[str]]:
+    cells = read_cells(path)
+    if cells.shape[1] > 2:
+        raise InputError(f"{path}: an edge list has two columns, from and to, not {cells.shape[1]}")
+    rows = [row.dropna().tolist() for _, row in cells.iterrows()]
+    headers = [i for i, row in enumerate(rows) if tuple(map(str.lower, row)) in _HEADERS]
+    if not headers and rows and tuple(map(str.lower, rows[0][::-1])) in _HEADERS:
+        return [row[::-1] for row in rows[1:]]
+    return rows[headers[0] + 1 :] if headers else rows
+
+
+def edge_list(structure: Structure) -> str:
+    """A DAG as the CSV text that ``read_graph`` reads."""
+    import pandas as pd
+
+    graph = structure.to_networkx()
+    rows = [*graph.edges, *((name, None) for name in nx.isolates(graph))]
+    return pd.DataFrame(rows, columns=["from", "to"]).to_csv(index=False)

@@ -1,0 +1,116 @@
+"""A whole table, encoded."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from divergences.errors import InputError, listing
+from divergences.graphs import as_names
+from gan.data.columns import MISSING, Categorical, Column, Numeric, infer_column
+from gan.data.reading import read_table
+
+Encoded = NDArray[np.float32]  # one row for each column of the table
+
+
+def as_frame(data: Any, labels: Collection[str] = (), drop: Sequence[str] = ()) -> pd.DataFrame:
+    """A DataFrame, a two-dimensional array or a file, without the dropped columns."""
+    drop = as_names(drop)
+    if isinstance(data, str | os.PathLike):
+        data = read_table(data, [*labels, *drop])
+    elif not isinstance(data, pd.DataFrame | Mapping) and np.ndim(data) != 2:
+        raise InputError("data must be a DataFrame, a two-dimensional array, or a file's path")
+    frame = pd.DataFrame(data)
+    names = as_names(frame.columns)
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"column names must differ, but {listing({n for n in names if names.count(n) > 1})} repeat"
+        )
+    check_columns(drop, names, "drop")
+    frame = frame.loc[:, [name not in drop for name in names]]
+    if len(frame) < 2 or not frame.shape[1]:
+        raise InputError(f"a table needs a column and two rows, but its shape is {frame.shape}")
+    return frame
+
+
+def check_columns(named: Collection[str], columns: Sequence[str], where: str) -> None:
+    if unknown := [name for name in named if name not in columns]:
+        raise InputError(
+            f"{where} names {listing(unknown)}, but the columns are {listing(columns, 40)}"
+        )
+
+
+def infer_columns(
+    frame: pd.DataFrame, types: Mapping[str, str], states: Mapping[str, Sequence[str]]
+) -> list[Column]:
+    check_columns(types, as_names(frame.columns), "types")
+    return [
+        infer_column(values.rename(str(name)), types.get(str(name)), states.get(str(name), ()))
+        for name, values in frame.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Table:
+    """``values`` is what a column shows as a parent; ``targets`` spreads its ties for learning."""
+
+    columns: Sequence[Column]
+    values: Encoded
+    targets: Encoded
+
+    @classmethod
+    def encode(
+        cls, frame: pd.DataFrame, columns: Sequence[Column], rng: np.random.Generator
+    ) -> Table:
+        values, targets = np.empty((2, len(columns), len(frame)), np.float32)
+        for index, (column, (_, cells)) in enumerate(zip(columns, frame.items(), strict=True)):
+            if isinstance(column, Numeric):
+                units = column.units(cells)
+                values[index], targets[index] = (
+                    column.scores(units),
+                    column.scores(units, rng.random(len(cells))),
+                )
+            else:
+                values[index] = targets[index] = column.encode(cells)
+        return cls(columns, values, targets)
+
+    def __len__(self) -> int:
+        return int(self.values.shape[1])
+
+    def rows(self, chosen: Any) -> Table:
+        return Table(
+            self.columns, *(np.ascontiguousarray(a[:, chosen]) for a in (self.values, self.targets))
+        )
+
+    def is_missing(self, index: int) -> NDArray[np.bool_]:
+        column = self.columns[index]
+        marker = len(column.labels) if isinstance(column, Categorical) else MISSING
+        return np.asarray(self.values[index] == marker)
+
+    def binned(self, bins: int, most: int | None = None) -> tuple[NDArray[np.int64], list[int]]:
+        """Every column as codes, and their counts: numbers in equal shares, and at most ``most``
+        categories, the rarest ones joined."""
+        from scipy.special import ndtr
+
+        codes, sizes = np.empty(self.values.shape, np.int64), []
+        for index, (column, values) in enumerate(zip(self.columns, self.values, strict=True)):
+            if isinstance(column, Numeric):
+                codes[index] = np.where(
+                    values == MISSING, bins, np.minimum(ndtr(values) * bins, bins - 1)
+                )
+                sizes.append(bins + column.has_missing)
+                continue
+            codes[index] = values
+            sizes.append(min(column.size, most or column.size))
+            if sizes[-1] < column.size:
+                by_count = np.argsort(
+                    -np.bincount(codes[index], minlength=column.size), kind="stable"
+                )
+                codes[index] = np.minimum(np.argsort(by_count), sizes[-1] - 1)[codes[index]]
+        return codes, sizes

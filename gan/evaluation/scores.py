@@ -1,0 +1,293 @@
+"""Scores of synthetic rows, each beside what real rows score against other real rows.
+
+The real table is cut in two. One half is the reference; against it stand the other half, which
+gives the floor, and as many synthetic rows.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+import divergences as dv
+from divergences.errors import InputError, TooLargeError, listing
+from divergences.files import PathLike, write_text
+from divergences.graphs import Scope, Structure, as_names
+from divergences.progress import track
+from gan.data.columns import MISSING, Categorical
+from gan.data.graphs import as_graph, column_structure
+from gan.data.structure_search import climb, table_score
+from gan.data.table import Table, as_frame, infer_columns
+from gan.evaluation.dependence import unexplained_pairs
+from gan.model import Model, load
+from gan.networks.layers import Features
+
+MAX_ROWS = 10_000
+_MIN_ROWS = 10
+_BINS = 4
+_MAX_SEARCHED_COLUMNS = 60
+_EXACT = ("kl", "h2", "js", "tv")
+MEANINGS = {
+    "energy": "energy distance on one-hot categories and normal scores",
+    "detection_auc": "the paper's neural classifier; 0.5 cannot tell the rows apart",
+    "boosted_auc": "boosted trees; 0.5 cannot tell the rows apart",
+    "relative_bic": "BIC under the graph, less that of the reference rows",
+    "relative_ged": "edge edits between the DAGs that greedy search finds from the graph",
+    "lost_categories": "categories of the reference rows that never appear",
+    "copied_rows": "share of rows that equal a reference row",
+}
+
+
+class Score(NamedTuple):
+    value: float
+    floor: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: int  # on each side of a comparison
+    scores: dict[str, Score]
+    local: dict[tuple[str, ...], Score]  # JS between binned frequencies, largest excess first
+    lost: dict[str, list[str]]  # categories of the whole real table that no synthetic row has
+    unexplained: list[tuple[str, str, float]]
+    exact: dict[str, Score]  # from the true network, if that was the graph
+    exact_of: str | None  # what those divergences are to
+    dag: Structure = field(repr=False)
+    tables: tuple[Table, Table] = field(repr=False)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            **{name: score._asdict() for name, score in self.scores.items()},
+            "local": [
+                {"variables": names, **score._asdict()} for names, score in self.local.items()
+            ],
+            "lost": self.lost,
+            "unexplained": self.unexplained,
+            "exact": {name: score._asdict() for name, score in self.exact.items()},
+            "exact_of": self.exact_of,
+        }
+
+    def write_report(self, path: PathLike) -> None:
+        """One HTML file that needs no other, with the scores, the graph and each column's plot."""
+        from gan.evaluation.report import html_report
+
+        write_text(Path(path), html_report(self))
+
+
+def _pooled(real: pd.DataFrame, fake: pd.DataFrame) -> pd.DataFrame:
+    """Both tables in one, so that they share an encoding."""
+    real, fake = real.rename(columns=str), fake.rename(columns=str)
+    if missing := [name for name in real.columns if name not in fake.columns]:
+        raise InputError(f"the synthetic rows lack the columns {listing(missing)}")
+    pooled = {}
+    for name in real.columns:
+        sides = [side[name] for side in (real, fake)]
+        numeric = [side.dtype.kind in "iufM" or side.isna().all() for side in sides]
+        alike = all(numeric) or sides[0].dtype == sides[1].dtype
+        pooled[name] = pd.concat(
+            sides if alike else [side.astype("string") for side in sides], ignore_index=True
+        )
+    return pd.DataFrame(pooled)
+
+
+def _auc(classifier: Any, ours: Any, theirs: Any) -> float:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import train_test_split
+
+    labels = np.repeat([0, 1], [len(ours), len(theirs)])
+    seen, unseen, known, unknown = train_test_split(
+        np.vstack([ours, theirs]), labels, test_size=1 / 3, stratify=labels, random_state=0
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        classifier.fit(seen, known)
+    return float(roc_auc_score(unknown, classifier.predict_proba(unseen)[:, 1]))
+
+
+def _features(table: Table) -> Any:
+    return Features(table.columns)(torch.from_numpy(table.values))[:-1].T.numpy()
+
+
+def neural_auc(ours: Table, theirs: Table) -> float:
+    from sklearn.neural_network import MLPClassifier
+
+    hidden = (16,) * 2 if len(ours.columns) <= 8 else (32,) * 4
+    network = MLPClassifier(hidden, batch_size=min(128, len(ours)), max_iter=100, random_state=0)
+    return _auc(network, _features(ours), _features(theirs))
+
+
+def boosted_auc(ours: Table, theirs: Table) -> float:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    numeric = np.array([not isinstance(column, Categorical) for column in ours.columns])
+    few = [isinstance(column, Categorical) and column.size <= 255 for column in ours.columns]
+    sides = (
+        np.where(numeric & (t.values.T == MISSING), np.nan, t.values.T) for t in (ours, theirs)
+    )
+    return _auc(HistGradientBoostingClassifier(categorical_features=few, random_state=0), *sides)
+
+
+def _found_edges(table: Table, dag: Structure) -> set[tuple[int, int]]:
+    count = len(dag.scopes)
+    # In a wide table, the search adds only edges that close a path of two.
+    around = dag.neighbors()
+    nearby = [own.union(*(around[v] for v in own)) for own in around]
+    candidates: Any = [range(count)] * count if count <= _MAX_SEARCHED_COLUMNS else nearby
+    families = climb(table_score(*table.binned(_BINS)), dag.scopes, candidates)
+    return {(parent, family[-1]) for family in families for parent in family[:-1]}
+
+
+def _measures(reference: Table, dag: Structure) -> dict[str, Callable[[Table], float]]:
+    def bic(table: Table) -> float:
+        score = table_score(*table.binned(_BINS))
+        return sum(score(family[-1], frozenset(family[:-1])) for family in dag.scopes)
+
+    edges = _found_edges(reference, dag)
+    return {
+        "energy": lambda other: dv.energy(_features(reference), _features(other)),
+        "detection_auc": lambda other: neural_auc(reference, other),
+        "boosted_auc": lambda other: boosted_auc(reference, other),
+        "relative_bic": lambda other: bic(other) - bic(reference),
+        "relative_ged": lambda other: len(set(map(frozenset, edges ^ _found_edges(other, dag)))),
+        "lost_categories": lambda other: sum(map(len, _lost(reference, other).values())),
+    }
+
+
+def _lost(real: Table, fake: Table) -> dict[str, list[str]]:
+    absent = {
+        column.name: [column.states[int(code)] for code in np.setdiff1d(ours, theirs)]
+        for column, ours, theirs in zip(real.columns, real.values, fake.values, strict=True)
+        if isinstance(column, Categorical)
+    }
+    return {name: states for name, states in absent.items() if states}
+
+
+def _local_js(reference: Table, other: Table, scopes: Sequence[Scope]) -> list[float]:
+    codes = np.hstack([table.binned(_BINS)[0] for table in (reference, other)])
+    values = []
+    for scope in scopes:
+        cells = np.unique(codes[list(scope)], axis=1, return_inverse=True)[1].reshape(2, -1)
+        shares = (np.bincount(side, minlength=cells.max() + 1) / len(side) for side in cells)
+        values.append(dv.divergence(*shares, "js"))
+    return values
+
+
+def counted_network(network: dv.BayesNet, table: Table) -> dv.BayesNet:
+    """The network with its tables refitted to some rows by counting, with ½ added to each cell."""
+    codes = {}
+    for column, values in zip(table.columns, table.values, strict=True):
+        if column.name in network.states:
+            assert isinstance(column, Categorical)
+            own = network.states[column.name]
+            codes[column.name] = np.array([own.index(s) if s in own else 0 for s in column.states])[
+                values.astype(int)
+            ]
+    tables = {}
+    for name, parents in network.parents.items():
+        counts = np.full(network.tables[name].shape, 0.5)
+        np.add.at(counts, tuple(codes[v] for v in (*parents, name)), 1)
+        tables[name] = counts / counts.sum(axis=-1, keepdims=True)
+    return network.with_tables(tables)
+
+
+def _exact(
+    network: Any, model: Model | None, other: Table, fake: Table
+) -> tuple[dict[str, Score], str | None]:
+    names = {column.name for column in fake.columns if not column.has_missing}
+    if not isinstance(network, dv.BayesNet) or not names >= set(network.variables):
+        return {}, None
+    if (
+        model
+        and model.settings.generator == "graph"
+        and model.types.keys() == network.states.keys()
+    ):
+        target, what = model.to_bayes_net(), "the generator"
+    else:
+        target, what = (
+            counted_network(network, fake),
+            "the network refitted to the rows by counting",
+        )
+    scores = {}
+    for name in _EXACT:
+        try:
+            values = [
+                dv.divergence(network, q, name, max_seconds=5)
+                for q in (target, counted_network(network, other))
+            ]
+            scores[name] = Score(*values)
+        except (TooLargeError, InputError):
+            continue
+    return scores, what if scores else None
+
+
+def evaluate(
+    real: Any,
+    fake: Any,
+    graph: Any = None,
+    *,
+    types: Mapping[str, str] | None = None,
+    drop: Sequence[str] = (),
+    seed: int = 0,
+) -> Evaluation:
+    """Compare synthetic rows, or a model or its folder, with real rows.
+
+    ``graph`` is as in :func:`fit`. If it is a discrete Bayes-net, it is also taken as the truth
+    for exact divergences. Pass real rows that the model never saw to judge its quality, and its
+    training rows to judge how often it copies them.
+    """
+    graph, rng = as_graph(graph), np.random.default_rng(seed)
+    states, types = getattr(graph, "states", {}), types or {}
+    real = as_frame(
+        real, [*states, *(n for n, kind in types.items() if kind == "categorical")], drop
+    )
+    model = load(fake) if isinstance(fake, str | Path) and Path(fake).is_dir() else fake
+    model = model if isinstance(model, Model) else None
+    text = as_names(real.select_dtypes(exclude=["number", "datetime", "datetimetz"]).columns)
+    fake = model.sample(min(len(real), 2 * MAX_ROWS), rng) if model else as_frame(fake, text)
+    graph = model.graph if model and graph is None else graph
+    if (rows := min(len(real) // 2, len(fake), MAX_ROWS)) < _MIN_ROWS:
+        raise InputError(
+            f"evaluation needs {2 * _MIN_ROWS} real rows and {_MIN_ROWS} synthetic ones"
+        )
+
+    frame = _pooled(real, fake)
+    pooled = Table.encode(frame, infer_columns(frame, types, states), rng)
+    ours, theirs = rng.permutation(len(real)), len(real) + rng.permutation(len(fake))
+    chosen = ours[:rows], theirs[:rows], ours[rows : 2 * rows]
+    reference, synthetic, other = map(pooled.rows, chosen)
+    dag = column_structure(pooled.rows(ours), graph, {}, None, as_names(drop)).oriented()
+
+    measures = _measures(reference, dag)
+    scores = {
+        name: Score(measure(synthetic), measure(other))
+        for name, measure in track(measures.items(), len(measures), "Evaluating")
+    }
+    identities = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    scores["copied_rows"] = Score(
+        *(float(np.isin(identities[c], identities[chosen[0]]).mean()) for c in chosen[1:])
+    )
+    local = zip(
+        *(_local_js(reference, side, dag.scopes) for side in (synthetic, other)), strict=True
+    )
+    by_excess = sorted(
+        zip(dag.scopes, local, strict=True), key=lambda item: item[1][1] - item[1][0]
+    )
+    return Evaluation(
+        rows,
+        scores,
+        {dag.names(scope): Score(*values) for scope, values in by_excess},
+        _lost(pooled.rows(ours), pooled.rows(theirs)),
+        unexplained_pairs(reference, synthetic, dag),
+        *_exact(graph, model, other, synthetic),
+        dag,
+        (reference, synthetic),
+    )

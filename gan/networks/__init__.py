@@ -1,0 +1,1 @@
+"""The generators, and the batched layers that they share with the critics."""

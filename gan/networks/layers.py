@@ -1,0 +1,124 @@
+"""Many small networks, with no shared weights, evaluated as batched matrix products.
+
+Activations are laid out as (network, feature, row), so every operation runs along the rows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from gan.data.columns import MISSING, Categorical, Column
+
+ALL = slice(None)
+_NUMBER, _NOTHING = -1.0, -2.0
+# Padding that costs less than this many multiplications a row is cheaper than another batch.
+_CHEAP_PADDING = 6000
+
+
+class Stack(nn.Module):
+    """Perceptrons of one shape, each with a linear shortcut. They start as the zero function."""
+
+    def __init__(
+        self, fan_ins: Sequence[int], hidden: Sequence[int], outputs: int, rng: torch.Generator
+    ) -> None:
+        super().__init__()
+        count, widths = len(fan_ins), [max([1, *fan_ins]), *hidden]
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for depth, (before, after) in enumerate(pairwise(widths)):
+            fan_in = torch.tensor(
+                [before] * count if depth else [min(max(n, 1), 8) for n in fan_ins]
+            )
+            noise = torch.randn(count, after, before, generator=rng)
+            self.weights.append(noise * (2 / fan_in[:, None, None]).sqrt())
+            self.biases.append(
+                torch.randn(count, after, 1, generator=rng) * (0.1 if depth else 0.7)
+            )
+        self.last = nn.Parameter(torch.zeros(count, outputs, widths[-1]))
+        self.shortcut = nn.Parameter(torch.zeros(count, outputs, widths[0]))
+        self.offset = nn.Parameter(torch.zeros(count, outputs, 1))
+        self.scale = 2 / math.sqrt(hidden[-1]) if hidden else 1.0
+
+    def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
+        def own(parameter: Tensor) -> Tensor:
+            return parameter if members is ALL else parameter[members]
+
+        state = inputs
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            state = nn.functional.silu(torch.baddbmm(own(bias), own(weight), state))
+        linear = torch.baddbmm(own(self.offset), own(self.shortcut), inputs)
+        return torch.baddbmm(linear, own(self.last), state, alpha=self.scale)
+
+
+class Lookup(nn.Module):
+    """Networks over few enough settings of their inputs to have an output for each."""
+
+    def __init__(self, count: int, settings: int, outputs: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.zeros(count, outputs, settings))
+
+    def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
+        table = self.table[members]
+        return table.gather(2, inputs[:, None].expand(-1, table.shape[1], -1))
+
+
+class Features:
+    """What a network sees of each column: its categories one-hot, or its score and a missing flag.
+
+    The last feature is always 0, and pads the inputs of narrower networks.
+    """
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        slots: list[tuple[int, float]] = []
+        self.places: list[list[int]] = []
+        for index, column in enumerate(columns):
+            numeric = [_NUMBER, MISSING][: 1 + column.has_missing]
+            states = range(column.size) if isinstance(column, Categorical) else numeric
+            self.places.append(list(range(len(slots), len(slots) + len(states))))
+            slots += [(index, state) for state in states]
+        slots.append((0, _NOTHING))
+        self.size = len(slots)
+        self._columns = torch.tensor([column for column, _ in slots])
+        self._states = torch.tensor([float(state) for _, state in slots])[:, None]
+
+    def __call__(self, values: Tensor, places: Tensor | slice = ALL) -> Tensor:
+        cells, states = values[self._columns[places]], self._states[places]
+        numbers = torch.where(cells == MISSING, 0.0, cells)
+        return torch.where(states == _NUMBER, numbers, (cells == states) & (states >= 0))
+
+    def of(self, scope: Sequence[int]) -> list[int]:
+        return [place for column in scope for place in self.places[column]]
+
+    def padded(self, selections: Sequence[Sequence[int]]) -> Tensor:
+        width = max([1, *map(len, selections)])
+        return torch.tensor([[*own, *[self.size - 1] * (width - len(own))] for own in selections])
+
+
+def batches(members: Sequence[int], cost: Callable[[Sequence[int]], int]) -> list[list[int]]:
+    """Group networks of similar size. ``cost`` is that of one network padded to fit a group."""
+    groups: list[list[int]] = []
+    alone = 0
+    for member in sorted(members, key=lambda member: cost([member])):
+        alone += cost([member])
+        joined = [*groups[-1], member] if groups else []
+        if joined and len(joined) * cost(joined) <= 1.3 * alone + _CHEAP_PADDING:
+            groups[-1] = joined
+        else:
+            groups.append([member])
+            alone = cost([member])
+    return groups
+
+
+def hard_gumbel(logits: Tensor, temperature: float, rng: torch.Generator) -> Tensor:
+    """One-hot draws along axis 1, with the gradient of their softmax relaxation.
+
+    A critic could tell soft rows from real ones by their softness alone.
+    """
+    noisy = logits - (-torch.rand(logits.shape, generator=rng).clamp_min(1e-20).log()).log()
+    soft = (noisy / temperature).softmax(1)
+    hard = torch.zeros_like(soft).scatter_(1, noisy.argmax(1, keepdim=True), 1.0)
+    return hard + (soft - soft.detach())

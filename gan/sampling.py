@@ -1,0 +1,247 @@
+"""Drawing rows from a trained generator, under conditions and interventions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+import divergences as dv
+from divergences.errors import InputError, TooLargeError
+from divergences.factors import Floats, Layout
+from divergences.graphs import reachable
+from gan.blueprint import Blueprint
+from gan.data.columns import MISSING, Categorical, Numeric
+from gan.data.table import check_columns
+from gan.networks.generators import Generator, GraphGenerator
+
+_CHUNK_ROWS = 2**14
+_CERTAIN = 200.0
+_MAX_EXACT_CELLS = 2**20
+_PILOT_ROWS, _MAX_PROPOSALS_PER_ROW = 2**16, 100_000
+
+
+class Fixed(NamedTuple):
+    """A value that a column is held at."""
+
+    cell: Any  # as the user gets it back
+    encoded: float
+    low: float  # the range of encodings that round to it
+    high: float
+
+
+class Draws(NamedTuple):
+    values: Tensor  # as a column shows itself to its children
+    units: Floats  # a category's position, or a number at full precision
+
+    @classmethod
+    def empty(cls, columns: int, rows: int) -> Draws:
+        return cls(torch.zeros(columns, rows), np.zeros((columns, rows)))
+
+    def where(self, chosen: Any) -> Draws:
+        return Draws(self.values[:, chosen], self.units[:, chosen])
+
+
+class Sampler:
+    def __init__(self, blueprint: Blueprint, generator: Generator) -> None:
+        self.blueprint, self.generator = blueprint, generator
+        self.columns, self.dag = blueprint.columns, blueprint.dag
+
+    def _fixed(self, asked: Mapping[Any, Any] | None, what: str) -> dict[int, Fixed]:
+        named = {str(name): value for name, value in (asked or {}).items()}
+        check_columns(named, self.dag.variables, what)
+        fixed = {}
+        for name, value in named.items():
+            column = self.columns[index := self.dag.positions[name]]
+            if isinstance(column, Categorical):
+                code = column.encode_one(value)
+                fixed[index] = Fixed(code, code, code, code)
+                continue
+            x = column.units(column.value_of(value))
+            low, middle, high = (float(column.scores(x, within)[0]) for within in (0, 0.5, 1))
+            margin = 0 if middle == MISSING else 1e-6
+            fixed[index] = Fixed(x[0], middle, low - margin, high + margin)
+        return fixed
+
+    def _outputs(self, variable: int, values: Tensor) -> Tensor:
+        assert isinstance(self.generator, GraphGenerator)
+        block, member = self.generator.home[variable]
+        own = slice(member, member + 1)
+        outputs: Tensor = block(block.inputs(values, own), own)
+        for rule in self.blueprint.rules:
+            if rule.child == variable:
+                numeric = isinstance(self.columns[rule.parent], Numeric)
+                states = values[rule.parent] == MISSING if numeric else values[rule.parent]
+                push = _CERTAIN if rule.missing else -_CERTAIN
+                outputs[0, block.head.missing_output[member]] += push * (states == rule.state)
+        return outputs
+
+    def _store(self, draws: Draws, variable: int, drawn: Tensor) -> None:
+        column = self.columns[variable]
+        if isinstance(column, Numeric):
+            # Children were trained on rounded values, so they see those here too.
+            draws.units[variable] = x = column.quantile(drawn.double().numpy())
+            draws.values[variable] = torch.from_numpy(column.scores(x))
+        else:
+            draws.values[variable], draws.units[variable] = drawn, drawn.numpy()
+
+    def _fill(
+        self,
+        draws: Draws,
+        order: Iterable[int],
+        given: dict[int, Fixed],
+        do: dict[int, Fixed],
+        rng: torch.Generator,
+    ) -> Floats:
+        """Draw some variables in place, and return how likely each row makes the conditions."""
+        weights = np.ones(draws.units.shape[1])
+        if not isinstance(self.generator, GraphGenerator):
+            for variable, drawn in enumerate(
+                self.generator.draw(len(weights), rng) if order else ()
+            ):
+                self._store(draws, variable, drawn)
+                if variable in given:
+                    weights *= np.isclose(
+                        draws.units[variable], given[variable].cell, 1e-12, 0, True
+                    )
+            return weights
+        for variable in order:
+            head = self.generator.home[variable][0].head
+            if (held := do.get(variable) or given.get(variable)) is None:
+                self._store(
+                    draws, variable, head.draw(self._outputs(variable, draws.values), rng)[0]
+                )
+                continue
+            draws.values[variable], draws.units[variable] = held.encoded, held.cell
+            if variable in given:
+                weights *= head.chance(self._outputs(variable, draws.values), held.low, held.high)[
+                    0
+                ].numpy()
+        return weights
+
+    def _by_networks(
+        self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], rng: torch.Generator
+    ) -> Floats:
+        order, count = self.dag.topological_order, len(self.columns)
+        families = [(v,) if v in do else family for v, family in enumerate(self.dag.scopes)]
+        upstream = (
+            reachable(given, families)
+            if isinstance(self.generator, GraphGenerator)
+            else set(order)
+            if given
+            else set()
+        )
+        first, rest = [v for v in order if v in upstream], [v for v in order if v not in upstream]
+        units = np.empty((count, rows))
+        done = proposed = 0
+        ceiling = 0.0
+        while done < rows:
+            draws = Draws.empty(count, _CHUNK_ROWS if given else min(_CHUNK_ROWS, rows - done))
+            if given:
+                # Rejection sampling, against the greatest likelihood among a pilot run and since.
+                weights = self._fill(draws, first, given, do, rng)
+                proposed, ceiling = proposed + _CHUNK_ROWS, max(ceiling, weights.max())
+                if proposed < _PILOT_ROWS:
+                    continue
+                if proposed > _MAX_PROPOSALS_PER_ROW * (done + 20):
+                    raise TooLargeError(
+                        f"the conditions are too rare: {done:,} of {proposed:,} draws met them"
+                    )
+                chances = torch.rand(_CHUNK_ROWS, generator=rng, dtype=torch.float64).numpy()
+                draws = draws.where(np.flatnonzero(chances * ceiling < weights)[: rows - done])
+            if found := draws.units.shape[1]:
+                self._fill(draws, rest, {}, do, rng)
+                units[:, done : done + found] = draws.units
+                done += found
+        return units
+
+    @cached_property
+    def _layout(self) -> Layout | None:
+        """The shapes of the generator's exact tables, if it has any."""
+        sizes = [column.size for column in self.columns if isinstance(column, Categorical)]
+        exact = len(sizes) == len(self.columns) and isinstance(self.generator, GraphGenerator)
+        return Layout(tuple(sizes), self.dag.scopes) if exact else None
+
+    @cached_property
+    @torch.no_grad()
+    def bayes_net(self) -> dv.BayesNet:
+        if self._layout is None:
+            numeric = [c.name for c in self.columns if isinstance(c, Numeric)]
+            cause = f"{numeric[0]!r} is not categorical" if numeric else "this is an mlp generator"
+            raise InputError(
+                f"only a graph generator on categorical columns is a Bayes-net, and {cause}"
+            )
+        layout, states, tables = self._layout.over(self.dag.scopes), {}, {}
+        for family, column in zip(self.dag.scopes, self.columns, strict=True):
+            assert isinstance(column, Categorical)
+            shape = layout.shape(family)
+            settings = torch.from_numpy(
+                np.indices(shape[:-1], np.float32).reshape(-1, math.prod(shape[:-1]))
+            )
+            parts = []
+            for chunk in settings.split(_CHUNK_ROWS, dim=1):
+                values = torch.zeros(len(self.columns), chunk.shape[1])
+                values[list(family[:-1])] = chunk
+                parts.append(
+                    self._outputs(family[-1], values)[0, : column.size].double().softmax(0).T
+                )
+            states[column.name], tables[column.name] = (
+                column.states,
+                torch.cat(parts).reshape(shape).numpy(),
+            )
+        parents = {self.dag.variables[f[-1]]: self.dag.names(f[:-1]) for f in self.dag.scopes}
+        return dv.BayesNet(states, parents, tables)
+
+    def _by_tables(
+        self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], rng: np.random.Generator
+    ) -> list[Any]:
+        net, names = self.bayes_net, self.dag.variables
+        if do:
+            cut = {
+                names[v]: np.eye(len(net.labels[v]))[int(held.encoded)] for v, held in do.items()
+            }
+            parents = {name: own for name, own in net.parents.items() if name not in cut}
+            net = dv.BayesNet(net.states, parents, {**net.tables, **cut})
+        evidence = {names[v]: net.labels[v][int(held.encoded)] for v, held in given.items()}
+        drawn = (
+            {}
+            if len(given) == len(names)
+            else (net.condition(evidence) if given else net).sample(rows, rng)
+        )
+        return [
+            np.full(rows, given[v].encoded) if v in given else drawn[name].cat.codes.to_numpy()
+            for v, name in enumerate(names)
+        ]
+
+    @torch.no_grad()
+    def sample(
+        self,
+        rows: int,
+        rng: np.random.Generator,
+        given: Mapping[Any, Any] | None,
+        do: Mapping[Any, Any] | None,
+    ) -> pd.DataFrame:
+        conditions, actions = self._fixed(given, "given"), self._fixed(do, "do")
+        if both := conditions.keys() & actions.keys():
+            raise InputError(f"{self.dag.variables[min(both)]!r} is in both given and do")
+        if actions and not isinstance(self.generator, GraphGenerator):
+            raise InputError("an intervention needs the graph generator")
+        units: Any = None
+        if self._layout and sum(self._layout.sizes) <= _MAX_EXACT_CELLS:
+            with suppress(TooLargeError):  # conditioning a dense graph exactly
+                units = self._by_tables(rows, conditions, actions, rng)
+        if units is None:
+            noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
+            units = self._by_networks(rows, conditions, actions, noise)
+        decoded = [
+            column.from_units(own) if isinstance(column, Numeric) else column.decode(own)
+            for column, own in zip(self.columns, units, strict=True)
+        ]
+        return pd.DataFrame(dict(zip(self.blueprint.headers, decoded, strict=True)), copy=False)

@@ -1,0 +1,53 @@
+"""The settings of a training run. One set of defaults serves all tables."""
+
+from dataclasses import dataclass, fields
+
+from divergences.errors import InputError, listing
+
+GENERATORS = ("graph", "mlp")
+
+
+@dataclass(frozen=True)
+class Settings:
+    generator: str = "graph"
+    loss: str = "js"  # an f-divergence's name, "wgan-gp", "mmd" or "cramer"
+    batch_size: int = 256
+    max_steps: int = 20_000
+    learning_rate: float = 0.001  # the generator's
+    critic_speed: float = 10.0  # the critics' learning rate, as a multiple of the generator's
+    critic_steps: int = 1  # for each step of the generator
+    hidden: int = 48  # units in each hidden layer, for each variable or critic
+    layers: int = 2  # hidden layers
+    components: int = 6  # Gaussians in the mixture of each number
+    penalty: float = 0.1  # the weight of WGAN-GP's gradient penalty
+    temperature: float = 1.0  # of the Gumbel-softmax, for losses that need samples
+    likelihood: float = (
+        0.25  # the weight of real rows' log-probability in the graph generator's loss
+    )
+    smoothing: bool = True  # show the critics a little mass on states that the rows lack
+    held_out: float = 0.1  # the share of rows, at most 5,000, that decides when to stop
+    patience: int = 3  # rounds without progress before the learning rate falls
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.generator not in GENERATORS:
+            raise InputError(
+                f"unknown generator {self.generator!r}; they are {listing(GENERATORS)}"
+            )
+        for field in fields(self):
+            value, may_be_zero = (
+                getattr(self, field.name),
+                field.name in ("seed", "penalty", "layers", "likelihood"),
+            )
+            if field.type in (int, float):
+                whole = hasattr(value, "__index__")
+                if not (whole or (field.type is float and isinstance(value, float))) or not (
+                    0 < value < 2**63 or (may_be_zero and value == 0)
+                ):
+                    kind = "whole number" if field.type is int else "number"
+                    raise InputError(f"{field.name} must be a positive {kind}, not {value!r}")
+                object.__setattr__(
+                    self, field.name, int(value) if field.type is int else float(value)
+                )
+        if self.held_out >= 1:
+            raise InputError(f"held_out must be below 1, not {self.held_out}")

@@ -1,0 +1,1 @@
+"""The games between generator and critics, and the one loop that plays them."""

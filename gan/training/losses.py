@@ -1,0 +1,137 @@
+"""What a critic maximizes and a generator minimizes, from real and generated samples.
+
+Samples are laid out as (critic, feature, row), and each loss gives one value for each critic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+import divergences as dv
+from divergences.errors import InputError
+
+Critic = Callable[[Tensor], Tensor]
+
+_LOG_RATIO_LIMIT = 12.0
+BANDWIDTHS = (0.5, 1.0, 2.0, 4.0)
+_KERNEL_ROWS = 128
+
+
+class Values(NamedTuple):
+    divergence: Tensor  # what the critics have found so far; they maximize it less the penalty
+    generator: Tensor
+    penalty: Any = 0.0
+
+
+def log_ratio(scores: Tensor) -> Tensor:
+    """A critic's estimate of ln(p/q), softly bounded so that its exponentials stay finite."""
+    return _LOG_RATIO_LIMIT * torch.tanh(scores / _LOG_RATIO_LIMIT)
+
+
+class FGan(NamedTuple):
+    """E_P T - E_Q f*(T), with the activation and the conjugate of the divergence's own record."""
+
+    record: dv.FDivergence
+    outputs: int = 1
+
+    def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
+        on_real, on_fake = log_ratio(critic(torch.cat([real, fake], 2))).chunk(2, 2)
+        cost = self.record.conjugate(on_fake, torch).mean((1, 2))
+        gain = self.record.activation(on_real, torch).mean((1, 2))
+        # The conjugate is flat where a sample is plainly fake, so the generator raises the score.
+        return Values(gain - cost, -on_fake.mean((1, 2)))
+
+    def on_cells(self, scores: Tensor, real: Tensor, fake: Tensor) -> Tensor:
+        """The same value for each row, from the exact masses of its cells."""
+        v = log_ratio(scores)
+        value: Tensor = real * self.record.activation(v, torch) - fake * self.record.conjugate(
+            v, torch
+        )
+        return value.sum(1)
+
+
+class WganGp(NamedTuple):
+    """E_P T - E_Q T, with a penalty on slopes above 1 between real and generated rows."""
+
+    weight: float
+    outputs: int = 1
+
+    def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
+        on_real, on_fake = critic(torch.cat([real, fake], 2)).chunk(2, 2)
+        shares = torch.rand(len(real), 1, real.shape[2], generator=rng)
+        between = torch.lerp(real, fake, shares).detach().requires_grad_()
+        (slopes,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
+        excess = ((slopes.square().sum(1) + 1e-12).sqrt() - 1).relu()
+        distance = (on_real - on_fake).mean((1, 2))
+        return Values(distance, distance, self.weight * excess.square().mean(1))
+
+
+def discrepancy(x: Tensor, y: Tensor, rho: Callable[[Tensor], Tensor]) -> Tensor:
+    """2 E ρ(X, Y) - E ρ(X, X') - E ρ(Y, Y'), without bias, for ρ a function of squared distance.
+
+    Row i of both sides may share its parents, so those pairs are left out too.
+    """
+
+    def mean(a: Tensor, b: Tensor) -> Tensor:
+        squares = a.square().sum(1)[:, :, None] + b.square().sum(1)[:, None] - 2 * a.mT @ b
+        values, rows = rho(squares.clamp_min(0)), a.shape[2]
+        return (values.sum((1, 2)) - values.diagonal(dim1=1, dim2=2).sum(1)) / (rows * (rows - 1))
+
+    return 2 * mean(x, y) - mean(x, x) - mean(y, y)
+
+
+def gaussian_kernels(squares: Tensor) -> Tensor:
+    return -torch.stack([(squares / (-2 * width**2)).exp() for width in BANDWIDTHS]).sum(0)
+
+
+def distances(squares: Tensor) -> Tensor:
+    """Smoothed at 0, where equal categorical rows would have an infinite gradient."""
+    return (squares + 1e-5).sqrt()
+
+
+class KernelGan(NamedTuple):
+    """MMD GAN or Cramér GAN: a kernel distance on the rows joined with bounded, learned features."""
+
+    rho: Callable[[Tensor], Tensor]
+    outputs: int = 4
+
+    def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
+        # The cost is quadratic in the rows, so a batch is cut into small ones.
+        rows = min(real.shape[2], _KERNEL_ROWS)
+        parts = real.shape[2] // rows
+
+        def embedded(samples: Tensor) -> Tensor:
+            samples = samples[:, :, : parts * rows]
+            # The critic starts at 0, where only a shift by the samples gives it a gradient.
+            learned = torch.tanh(critic(samples) + samples.sum(1, keepdim=True) / 4)
+            joined = torch.cat([samples, learned], 1)
+            return joined.unflatten(2, (parts, rows)).transpose(1, 2).flatten(0, 1)
+
+        value = discrepancy(embedded(real), embedded(fake), self.rho).view(-1, parts).mean(1)
+        return Values(value, value)
+
+
+Loss = FGan | WganGp | KernelGan
+
+
+def loss_named(name: str, penalty: float) -> Loss:
+    others: dict[str, Loss] = {
+        "wgan-gp": WganGp(penalty),
+        "mmd": KernelGan(gaussian_kernels),
+        "cramer": KernelGan(distances),
+    }
+    if name in others:
+        return others[name]
+    try:
+        if isinstance(record := dv.lookup(name), dv.FDivergence):
+            return FGan(record)
+    except InputError:
+        pass
+    raise InputError(
+        f"unknown loss {name!r}; the losses are wgan-gp, mmd, cramer, h2, kl, rkl, skl, js, tv, "
+        "chi2, rchi2 and alpha:A"
+    )
