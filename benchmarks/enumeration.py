@@ -48,5 +48,6 @@ if __name__ == "__main__":
 
     header("States", "Peak memory of the process, MB")
     for bits in (22, 30):
-        job = f"p = random_network({bits}); dv.divergences(p, perturbed(p), {NAMES}, method='enumeration')"
+        job = f"p = random_network({bits})\n"
+        job += f"dv.divergences(p, perturbed(p), {NAMES}, method='enumeration')"
         row(f"2^{bits}", f"{in_new_process(job)[1]:.1f}")

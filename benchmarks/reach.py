@@ -8,7 +8,8 @@ p = repository_network({name!r})
 q = p.with_tables({{v: 0.999 * t + 0.001 / t.shape[-1] for v, t in perturbed(p).tables.items()}})
 warm = dv.load("alarm")
 dv.divergences(warm, perturbed(warm), ["kl", "h2", "js"])
-print(len(p.variables), *(timed(lambda: dv.divergence(p, q, d), 0.1)[0] for d in ["kl", "h2", "js"]))
+seconds = [timed(lambda: dv.divergence(p, q, name), 0.1)[0] for name in ["kl", "h2", "js"]]
+print(len(p.variables), *seconds)
 """
 
 if __name__ == "__main__":

@@ -4,6 +4,9 @@ from .bounds import LocalTerm as LocalTerm
 from .bounds import bound as bound
 from .catalog import FDivergence as FDivergence
 from .catalog import lookup as lookup
+from .closeness import comparison_constant as comparison_constant
+from .closeness import constants as constants
+from .closeness import ratio_range as ratio_range
 from .custom import f_divergence as f_divergence
 from .distances import bregman as bregman
 from .distances import cramer as cramer
@@ -29,6 +32,3 @@ from .neighborhood import Neighborhoods as Neighborhoods
 from .neighborhood import neighborhoods as neighborhoods
 from .planning.problem import Plan as Plan
 from .progress import show_progress as show_progress
-from .closeness import comparison_constant as comparison_constant
-from .closeness import constants as constants
-from .closeness import ratio_range as ratio_range

@@ -22,7 +22,8 @@ def compare(
         Option(
             "--divergence",
             "-d",
-            help="h2 kl rkl skl js tv chi2 rchi2 w1 w2, alpha:A, renyi:A, wasserstein:P or f:FORMULA. "
+            help="h2 kl rkl skl js tv chi2 rchi2 w1 w2, alpha:A, renyi:A, wasserstein:P or "
+            "f:FORMULA. "
             "By default all ten named ones, with labelled bounds for any that is too costly.",
         ),
     ] = None,

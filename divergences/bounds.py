@@ -166,7 +166,8 @@ def bound(
     ``bound(p, q, "skl", local="w1")`` is Theorem 9. The other options are :func:`divergence`'s.
 
     >>> import divergences as dv
-    >>> b = bound(dv.autoregressive(4, [0, 1], [0.5, 0.5]), dv.autoregressive(4, [0, -1], [0.5, 0.5]), "tv")
+    >>> p, q = (dv.autoregressive(4, [0, slope], [0.5, 0.5]) for slope in (1, -1))
+    >>> b = bound(p, q, "tv")
     >>> round(b.joint, 4), b.alpha, round(b.local_sum, 4), b.local[0].variables
     (0.3466, 2.0, 0.5776, ('X2', 'X3', 'X4'))
     """

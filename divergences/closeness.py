@@ -50,7 +50,7 @@ def _comparison(record: Any, reference: FDivergence, log_low: float, log_high: f
         for choose in (np.argmin, np.argmax) * 3:
             best = int(choose(rho(logs)))
             around = np.clip(logs[[max(best - 1, 0), min(best + 1, len(logs) - 1)]], -80, 80)
-            closer = np.linspace(*around, 41)
+            closer = np.linspace(around[0], around[1], 41)
             logs = np.union1d(
                 logs, closer[(logs[0] < closer) & (closer < logs[-1]) & (closer != 0)]
             )

@@ -62,7 +62,7 @@ def f_divergence(
     """The divergence of a convex generator with f(1) = 0.
 
     ``f`` is a sympy expression in one symbol, or a function of t. The limits f(0) and f(t)/t at
-    infinity come from sympy where it can follow ``f``; otherwise models with zeros need them stated.
+    infinity come from sympy where it can follow ``f``; otherwise zeros need them stated.
 
     >>> import divergences as dv
     >>> triangular = f_divergence(lambda t: (t - 1) ** 2 / (t + 1))

@@ -47,7 +47,7 @@ def _signed_points(x: Any, y: Any, p: Any, q: Any) -> tuple[Floats, Floats, Floa
     points, places = np.unique(pooled, axis=None if flat else 0, return_inverse=True)
     sides = np.split(places.ravel(), [len(samples[0])])
     ours, theirs = (np.bincount(s, w, len(points)) for s, w in zip(sides, weights, strict=True))
-    return points.reshape(len(points), -1), ours, theirs
+    return points.reshape(len(points), -1), ours.astype(np.float64), theirs.astype(np.float64)
 
 
 @numba.njit(cache=True, fastmath={"reassoc", "contract"})

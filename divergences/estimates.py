@@ -51,7 +51,8 @@ class Estimate:
         if self.interval is None:
             return proved
         return (
-            f"{proved}; Monte Carlo estimate {self.monte_carlo:.4g}, {self.confidence:.0%} interval "
+            f"{proved}; Monte Carlo estimate {self.monte_carlo:.4g}, "
+            f"{100 * (self.confidence or 0):g}% interval "
             f"[{self.interval[0]:.4g}, {self.interval[1]:.4g}] ({self.interval_method})"
         )
 

@@ -83,7 +83,7 @@ def optimal_transport(
 ) -> transport.Coupling:
     """A Wasserstein distance between discrete distributions, with an optimal plan.
 
-    The plan is a sparse matrix over joint states, numbered as in ``p.marginal(p.variables).ravel()``.
+    The plan is a sparse matrix over the states of ``p.marginal(p.variables).ravel()``.
 
     >>> optimal_transport([1, 0], [0.25, 0.75]).plan.toarray()
     array([[0.25, 0.75],

@@ -11,22 +11,23 @@ from divergences.errors import InputError, listing
 from divergences.files import replacing
 
 app = application("")
+NAMES = dir(figures)
 
 
 @app.command()
 def draw(
     out: Annotated[Path, Option(help="The folder to write to.")],
     names: Annotated[
-        list[str] | None, Argument(help=f"{', '.join(figures.__all__)}. By default, all.")
+        list[str] | None, Argument(help=f"{', '.join(NAMES)}. By default, all.")
     ] = None,
     kind: Annotated[
         Literal["png", "svg", "pdf"], Option("--format", help="The file type.")
     ] = "png",
 ) -> None:
     """Compute the paper's figures and write them to files."""
-    if unknown := [name for name in names or () if name not in figures.__all__]:
-        raise InputError(f"unknown figure {unknown[0]!r}; the names are {listing(figures.__all__)}")
-    for name in names or figures.__all__:
+    if unknown := [name for name in names or () if name not in NAMES]:
+        raise InputError(f"unknown figure {unknown[0]!r}; the names are {listing(NAMES)}")
+    for name in names or NAMES:
         with replacing(path := out / f"{name}.{kind}") as temporary:
             getattr(figures, name)().savefig(temporary, dpi=130)
         say(str(path))

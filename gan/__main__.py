@@ -73,6 +73,7 @@ def train(
     checkpoint = Path(f"{out.resolve()}.checkpoint")
     logging.getLogger("gan").addHandler(_Notes())
     logging.getLogger("gan").setLevel(logging.INFO)
+    settings: dict[str, Any] = {"seed": seed, "generator": generator, "loss": loss}
     try:
         model = gan.fit(
             data,
@@ -87,7 +88,7 @@ def train(
             neighborhoods=neighborhoods,
             checkpoint=checkpoint,
             resume=resume,
-            **{"seed": seed, "generator": generator, "loss": loss} | _settings(more),
+            **settings | _settings(more),
         )
     except KeyboardInterrupt:
         note("Interrupted. Run the same command with --resume to go on.")

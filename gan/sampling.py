@@ -210,7 +210,7 @@ class Sampler:
             parents = {name: own for name, own in net.parents.items() if name not in cut}
             net = dv.BayesNet(net.states, parents, {**net.tables, **cut})
         evidence = {names[v]: net.labels[v][int(held.encoded)] for v, held in given.items()}
-        drawn = (
+        drawn: Any = (
             {}
             if len(given) == len(names)
             else (net.condition(evidence) if given else net).sample(rows, rng)

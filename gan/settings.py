@@ -19,7 +19,7 @@ class Settings:
     hidden: int = 48  # units in each hidden layer, for each variable or critic
     layers: int = 2  # hidden layers
     components: int = 6  # Gaussians in the mixture of each number
-    penalty: float = 0.1  # the weight of WGAN-GP's gradient penalty
+    penalty: float = 1.0  # the weight of the gradient penalty, for wgan-gp, mmd and cramer
     temperature: float = 1.0  # of the Gumbel-softmax, for losses that need samples
     likelihood: float = (
         0.25  # the weight of real rows' log-probability in the graph generator's loss

@@ -68,7 +68,8 @@ def search(
     if finding.refuted:
         # The checksum keeps one find from replacing another.
         tables = finding.p.factors.values.tobytes() + finding.q.factors.values.tobytes()
-        stem = f"{re.sub('[^a-z0-9]+', '-', finding.divergence)[:30].strip('-')}-{zlib.crc32(tables):08x}"
+        label = re.sub("[^a-z0-9]+", "-", finding.divergence)[:30].strip("-")
+        stem = f"{label}-{zlib.crc32(tables):08x}"
         for side in ("p", "q"):
             found[side] = str(out / f"{stem}-{side}.bif")
             dv.save(getattr(finding, side), found[side])
@@ -87,7 +88,8 @@ def search(
         say_json(found)
     else:
         claim = f"{finding.divergence}: joint <= {alpha:g} * local sum"
-        best = f"{finding.joint:.6g} / {finding.local_sum:.6g} = {finding.ratio:.10g}, on {finding.graph}"
+        best = f"{finding.joint:.6g} / {finding.local_sum:.6g} = {finding.ratio:.10g}"
+        best += f", on {finding.graph}"
         if finding.refuted:
             say(
                 f"Refuted {claim}\nRatio {best}, confirmed to 60 digits.\nReplay: {found['replay']}"

@@ -50,11 +50,11 @@ class Comparison(NamedTuple):
 Claims = Iterator[Comparison]
 
 
-def at_most(label: str, left: float, right: float, noise: float = 0.0) -> Comparison:
+def at_most(label: str, left: Any, right: Any, noise: float = 0.0) -> Comparison:
     return Comparison(label, float(left), float(right), noise)
 
 
-def equal(label: str, left: float, right: float, noise: float = 0.0) -> Comparison:
+def equal(label: str, left: Any, right: Any, noise: float = 0.0) -> Comparison:
     larger, smaller = (left, right) if left > right else (right, left)
     label = f"{label}: {left:.10g} ≠ {right:.10g}"
     return Comparison(label, float(larger), float(smaller), noise, is_bound=False)

@@ -30,7 +30,7 @@ def inlined(function: Function) -> Function:
 
 def thread_count() -> int:
     """The usable cores, or ``NUMBA_NUM_THREADS``."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 def in_threads(

@@ -21,7 +21,7 @@ _LOG2_E = math.log2(math.e)
 _ROUNDER = 1.5 * 2.0**52
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(2, 14))
 # Dropping Chebyshev terms on the range in use shortens the series at the same accuracy.
-_ATANH_SERIES = tuple(
+_ATANH_SERIES: tuple[Any, ...] = tuple(
     Polynomial([1 / power for power in range(3, 41, 2)])
     .convert(kind=Chebyshev, domain=[0, 1 / 9])
     .truncate(12)

@@ -20,13 +20,14 @@ from divergences.engines.inference import (
     log_partition,
 )
 from divergences.engines.semirings import MAX_PLUS, PAIR, Arithmetic, Sweep, sum_product
-from divergences.errors import InputError
+from divergences.errors import InputError, TooLargeError
 from divergences.factors import Factors, Floats, Layout, pack, segment_totals
 from divergences.graphs import Scope, reachable
 
 # Below this total variation, subtracting two marginals loses too many digits.
 _CLOSE = 1e-3
 _ROUNDING = 1e-11
+_MARGINAL_SECONDS = 1.5e-8  # for each state of a clique
 
 
 class Paired(NamedTuple):
@@ -128,10 +129,17 @@ class Pair:
             return self
         return Pair(self.p.select(kept, kept), self.q.select(kept, kept))
 
-    def marginals(self, scopes: Sequence[Scope]) -> Paired:
+    def marginals(self, scopes: Sequence[Scope], max_seconds: float = math.inf) -> Paired:
         """Both models' marginals on each scope, with their ratio to full relative accuracy."""
         query = Query(self.p.layout, scopes)
         other = query if self.matched else Query(self.q.layout, scopes)
+        if (
+            seconds := _MARGINAL_SECONDS * (query.buckets.states + other.buckets.states)
+        ) > max_seconds:
+            raise TooLargeError(
+                f"the local terms need about {seconds:.2g} s, and the limit is {max_seconds:g} s "
+                "(max_seconds)"
+            )
         masses = masses_of(query.marginals(self.p), other.marginals(self.q))
         starts = query.layout.offsets
         if self.matched:

@@ -27,9 +27,9 @@ def _integrate(integrand: Callable[[Floats], Floats], edges: Floats, noise: floa
     def finite_part(points: Floats) -> Floats:
         nonlocal infinite
         values = integrand(np.ascontiguousarray(points).ravel()).reshape(points.shape)
-        # Nodes round onto the edges of panels, where a density may vanish harmlessly.
-        inside = ~np.isin(points, edges) & (np.abs(points) < 1e100)
-        infinite |= bool((values[inside] == math.inf).mean() > 1e-3) if inside.any() else False
+        # Nodes crowd onto the edges of panels, where a density may round to 0 harmlessly.
+        if (suspects := points[(values == math.inf) & (np.abs(points) < 1e100)]).size:
+            infinite |= not np.isclose(suspects[:, None], edges, 1e-9, 1e-100).any(axis=1).all()
         return np.where(np.isfinite(values), values, 0.0)
 
     rough = tanhsinh(finite_part, edges[:-1], edges[1:], maxlevel=3).integral.sum()
@@ -67,23 +67,27 @@ def _separated(edges: Floats) -> Floats:
     """Drop the panels that are too thin to hold a node."""
     with np.errstate(invalid="ignore"):
         wide = ~(np.diff(edges) <= 1e-14 * np.minimum(np.abs(edges[:-1]), np.abs(edges[1:])))
-    return edges[np.append(True, wide)]
+    return np.compress(np.append(True, wide), edges)
 
 
-def between_densities(p: Density, q: Density, terms: Terms) -> float:
+def between_densities(p: Density, q: Density) -> Callable[[Terms], float]:
+    """Check two densities, and return the function that integrates any terms of theirs."""
+
     def masses(points: Floats) -> Floats:
         return masses_of_logs(p.log_prob(points), q.log_prob(points))
 
+    def total(density: Density) -> float:
+        return _integrate(lambda points: np.exp(density.log_prob(points)), edges)
+
     edges = _separated(np.union1d(p.edges, q.edges))
-    for name, density in (("first", p), ("second", q)):
-        total = _integrate(lambda x: np.exp(density.log_prob(x)), edges)  # noqa: B023
-        if not abs(total - 1) < 1e-7:
+    for name, mass in (("first", total(p)), ("second", total(q))):
+        if not abs(mass - 1) < 1e-7:
             raise InputError(
-                f"the {name} density integrates to {total:.9g}, not 1; "
+                f"the {name} density integrates to {mass:.9g}, not 1; "
                 "normalize it, or list any narrow peak in its breaks"
             )
-    edges = _separated(_with_crossings(masses, edges))
-    return _integrate(lambda x: terms(masses(x)), edges, noise=1e-15)
+    panels = _separated(_with_crossings(masses, edges))
+    return lambda terms: _integrate(lambda points: terms(masses(points)), panels, noise=1e-15)
 
 
 def between_normals(log_variance: float, mean: float, terms: Terms) -> float:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from divergences.engines.buckets import Buckets
-from divergences.engines.elementary import exp_parts
 from divergences.engines.cells import difference, normalized
 from divergences.engines.compiling import in_threads, kernel, thread_count
+from divergences.engines.elementary import exp_parts
 from divergences.engines.enumeration import list_masses, quickest_walk
 from divergences.engines.pair import Paired
 from divergences.factors import MAX_BYTES, Floats, Integers, Layout

@@ -101,7 +101,8 @@ class _Parser:
         shapes = {child: self.shape(child) for child in self.families}
         if (entries := sum(map(math.prod, shapes.values()))) > MAX_TABLE_ENTRIES:
             raise TooLargeError(
-                f"the tables have {amount(entries)} entries; the limit is {amount(MAX_TABLE_ENTRIES)}"
+                f"the tables have {amount(entries)} entries; the limit is "
+                f"{amount(MAX_TABLE_ENTRIES)}"
             )
         parents = {child: family[1] for child, family in self.families.items()}
         tables = {child: self.table(child, shape) for child, shape in shapes.items()}
@@ -209,8 +210,8 @@ def render(model: Any) -> str:
         given = f" | {', '.join(map(_spelled, parents))}" if parents else ""
         lines.append(f"probability ( {_spelled(name)}{given} ) {{")
         rows = table.reshape(-1, table.shape[-1]).tolist()
-        for labels, row in zip(product(*map(states.__getitem__, parents)), rows, strict=True):
-            head = f"({', '.join(labels)})" if parents else "table"
+        for setting, row in zip(product(*map(states.__getitem__, parents)), rows, strict=True):
+            head = f"({', '.join(setting)})" if parents else "table"
             lines.append(f"  {head} {', '.join(map(repr, row))};")
         lines.append("}")
     return "\n".join(lines) + "\n"

@@ -79,7 +79,7 @@ class DiscreteModel(Model):
         net = self.to_bayes_net()
         order = net.structure.topological_order
         codes = sampling.draw(net.factors, order, as_count(rows, "rows"), random_generator(seed))
-        kinds = {labels: pd.CategoricalDtype(labels) for labels in set(self.labels)}
+        kinds = {labels: pd.CategoricalDtype(list(labels)) for labels in set(self.labels)}
         columns = [
             pd.Categorical.from_codes(column, dtype=kinds[labels], validate=False)
             for column, labels in zip(codes, self.labels, strict=True)

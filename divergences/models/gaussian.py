@@ -70,7 +70,8 @@ class Gaussian(Model):
         if root.shape[1] < len(names):
             raise InputError("the precision matrix is singular")
         edges = tuple(map(tuple, np.argwhere(np.triu(matrix, 1)).tolist()))
-        return cls.__new__(cls)._fill(Structure(names, edges, False), center, np.linalg.inv(root).T)
+        inverse = np.asarray(np.linalg.inv(root), np.float64)
+        return cls.__new__(cls)._fill(Structure(names, edges, False), center, inverse.T)
 
     @classmethod
     def from_bayes_net(
@@ -153,7 +154,7 @@ class Gaussian(Model):
             _, sizes, directions = np.linalg.svd(root / _scales(root), full_matrices=False)
             root = root @ directions[sizes > _SUPPORT_TOLERANCE].T
         elif len(rows) < self.rank:
-            upper = np.linalg.qr(root.T, mode="r")
+            upper = np.asarray(np.linalg.qr(root.T, mode="r"))
             root = upper.T * np.sign(np.diag(upper))
         return self._derived(scope, self.mean[rows], root, covariance)
 

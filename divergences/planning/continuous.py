@@ -99,7 +99,7 @@ class GaussianProblem(Problem):
 
 class DensityProblem(Problem):
     def __init__(self, p: Density, q: Density) -> None:
-        self.p, self.q = p, q
+        self.integrate = quadrature.between_densities(p, q)
 
     @property
     def description(self) -> str:
@@ -109,20 +109,16 @@ class DensityProblem(Problem):
         if isinstance(record, Renyi):
             yield Route(_QUADRATURE, lambda: self._renyi(record.order))
         elif not isinstance(record, Wasserstein):
-            yield Route(
-                _QUADRATURE, lambda: quadrature.between_densities(self.p, self.q, record.terms)
-            )
+            yield Route(_QUADRATURE, lambda: self.integrate(record.terms))
 
     def _renyi(self, a: float) -> float:
         def log_affinity() -> float:
             if a > 1:
                 return math.log1p(a * (a - 1) * alpha)
-            affinity = quadrature.between_densities(
-                self.p, self.q, lambda masses: np.exp(log_affinity_terms(masses, a))
-            )
+            affinity = self.integrate(lambda masses: np.exp(log_affinity_terms(masses, a)))
             return math.log(affinity) if affinity else -math.inf
 
-        alpha = quadrature.between_densities(self.p, self.q, alpha_divergence(a).terms)
+        alpha = self.integrate(alpha_divergence(a).terms)
         return renyi_from(a, alpha, log_affinity)
 
     def alpha_is_finite(self, a: float) -> bool:

@@ -168,18 +168,15 @@ class DiscreteProblem(FiniteProblem):
         sums = iter(shared[0].with_others(shared[1:]) if shared else [])
         return [next(sums) if route.run in shared else route.run() for route in routes]
 
-    def marginals(self, scopes: Sequence[Scope]) -> Paired:
-        if (key := tuple(scopes)) not in self._marginals:
-            self._marginals[key] = self.whole.marginals(scopes)
-        return self._marginals[key]
-
     def local(self, scopes: Sequence[Scope], record: Divergence, max_seconds: float) -> list[float]:
         shape = self.whole.layout.shape
         small = [scope for scope in scopes if math.prod(shape(scope)) <= _MAX_LISTED_MARGINAL]
         values: dict[Scope, float] = {}
         parts: dict[Scope, FiniteProblem] = {}
         if small:
-            layout, masses = self.marginals(small)
+            if (key := tuple(small)) not in self._marginals:
+                self._marginals[key] = self.whole.marginals(small, max_seconds)
+            layout, masses = self._marginals[key]
             if isinstance(record, Wasserstein):
                 for scope, start, size in zip(small, layout.offsets, layout.sizes, strict=False):
                     listed = masses[:, start : start + size]

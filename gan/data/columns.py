@@ -165,7 +165,7 @@ class Numeric:
             values = values.dt.tz_convert(zone)
             if self.dtype == "object":
                 return values.dt.date
-        return values.astype(self.dtype)  # type: ignore[call-overload, no-any-return]
+        return values.astype(self.dtype)  # type: ignore[call-overload]
 
     def describe(self) -> str:
         low, high = self.from_units(self._knots[1][[0, -1]]).astype(str)
@@ -201,7 +201,8 @@ def _kind(values: pd.Series[Any], distinct: int) -> str:
         return "integer" if inferred == "integer" else "continuous"
     if distinct > max(_FEW_VALUES, values.count() // 2):
         raise InputError(
-            f"column {values.name!r} has {distinct:,} different values in {len(values):,} rows, like an "
+            f"column {values.name!r} has {distinct:,} different values in {len(values):,} rows, "
+            "like an "
             f"identifier, which a model could only copy; leave it out with --drop {values.name} "
             f"(drop=[{values.name!r}])"
         )
@@ -245,7 +246,8 @@ def _categorical(
         distinct, ordered = dtype.categories.to_series(), bool(dtype.ordered)
     if len(distinct) > MAX_CATEGORIES:
         raise InputError(
-            f"column {name!r} has {len(distinct):,} categories, and the limit is {MAX_CATEGORIES:,}; "
+            f"column {name!r} has {len(distinct):,} categories, and the limit is "
+            f"{MAX_CATEGORIES:,}; "
             f"group them, or leave it out with --drop {name} (drop=[{name!r}])"
         )
     labels = [x.item() if isinstance(x, np.generic) else x for x in distinct.tolist()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -11,10 +12,10 @@ import networkx as nx
 
 import divergences as dv
 from divergences import formats
-from divergences.errors import InputError
+from divergences.errors import InputError, listing
 from divergences.files import PathLike, read_text
 from divergences.graphs import Structure, structure_of
-from gan.data.reading import read_cells
+from gan.data.reading import separator_of
 
 _ARROW = re.compile(r"\s*(->|→|(?<=\s)--(?=\s))\s*")
 _HEADERS = {("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect")}
@@ -28,30 +29,42 @@ def read_graph(source: PathLike) -> Any:
     path = Path(source)
     if str(source).lower() in formats.BUNDLED or formats.ending(path) in formats.FORMATS:
         return dv.load(source)
-    lines = [line.strip().rstrip(";") for line in read_text(path).splitlines()]
-    parts = [_ARROW.split(line) for line in lines if line and not line.startswith("#")]
-    arrows = {arrow for line in parts for arrow in line[1::2]}
-    if "--" in arrows and len(arrows) > 1:
-        raise InputError(f"{path}: the edges must be all directed (->) or all undirected (--)")
-    chains = [line[::2] for line in parts] if arrows or not parts else _rows(path)
-    graph: nx.Graph[str] = nx.Graph() if "--" in arrows else nx.DiGraph()
-    for chain in chains:
-        graph.add_nodes_from(chain)
-        graph.add_edges_from(pairwise(chain))
+    lines = [line for line in read_text(path).splitlines() if line.strip()[:1] not in ("", "#")]
     try:
-        if not graph:
-            raise InputError("the file names no variable")
+        graph = _graph(lines)
         structure_of(graph)
-    except InputError as error:
+    except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
     return graph
 
 
-def _rows(path: Path) -> list[list[str]]:
-    cells = read_cells(path)
-    if cells.shape[1] > 2:
-        raise InputError(f"{path}: an edge list has two columns, from and to, not {cells.shape[1]}")
-    rows = [row.dropna().tolist() for _, row in cells.iterrows()]
+def _graph(lines: list[str]) -> nx.Graph[str]:
+    parts = [_ARROW.split(line.strip().rstrip(";")) for line in lines]
+    # A table's column may itself be named with an arrow.
+    tabular = (
+        bool(lines)
+        and tuple(re.findall(r"\w+", lines[0].lower())) in _HEADERS
+        and len(parts[0]) == 1
+    )
+    arrows = set() if tabular else {arrow for line in parts for arrow in line[1::2]}
+    if "--" in arrows and len(arrows) > 1:
+        raise InputError("the edges must be all directed (->) or all undirected (--)")
+    graph: nx.Graph[str] = nx.Graph() if "--" in arrows else nx.DiGraph()
+    for chain in [line[::2] for line in parts] if arrows else _rows(lines):
+        graph.add_nodes_from(chain)
+        graph.add_edges_from(pairwise(chain))
+    if not graph:
+        raise InputError("the file names no variable")
+    return graph
+
+
+def _rows(lines: list[str]) -> list[list[str]]:
+    cells = csv.reader(lines, delimiter=separator_of("\n".join(lines)), skipinitialspace=True)
+    rows = [[cell.strip() for cell in row if cell.strip()] for row in cells]
+    if wide := [row for row in rows if len(row) > 2]:
+        raise InputError(
+            f"an edge list has two columns, from and to, but a row has {listing(wide[0])}"
+        )
     headers = [i for i, row in enumerate(rows) if tuple(map(str.lower, row)) in _HEADERS]
     if not headers and rows and tuple(map(str.lower, rows[0][::-1])) in _HEADERS:
         return [row[::-1] for row in rows[1:]]

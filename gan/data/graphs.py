@@ -9,7 +9,7 @@ from typing import Any
 
 import divergences as dv
 from divergences.errors import InputError, listing
-from divergences.graphs import Structure, as_names, structure_of
+from divergences.graphs import Scope, Structure, as_names, structure_of
 from gan.data.graph_files import read_graph
 from gan.data.structure_search import learn_families
 from gan.data.table import Table, check_columns
@@ -71,7 +71,7 @@ def column_structure(
             names, (*filter(None, scopes), *map(tuple, groups.values())), directed=False
         )
 
-    families = {column: (column,) for column in range(len(names))}
+    families: dict[int, Scope] = {column: (column,) for column in range(len(names))}
     for *parents, child in given.scopes:
         inherited = [column for parent in parents for column in members[parent]]
         for place, column in enumerate(members[child]):
@@ -84,8 +84,9 @@ def column_structure(
         stacklevel=3,
     )
     fixed = {column for own in members for column in own}
+    learned = learn_families(table, first=fixed)
     return Structure(
-        names, tuple(learn_families(table, list(families.values()), fixed)), directed=True
+        names, tuple(families[c] if c in fixed else learned[c] for c in families), True
     )
 
 

@@ -1,13 +1,17 @@
-"""Reading a table. Cells are read as text, and a column becomes numbers or dates only if all are."""
+"""Reading a table. A column of text becomes numbers or dates only if all of it is."""
 
-import glob
+from __future__ import annotations
+
+import csv
 import re
 from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import clevercsv
 import pandas as pd
+from pyarrow import csv as arrow_csv
 
 from divergences.errors import InputError, listing
 from divergences.files import PathLike
@@ -18,53 +22,76 @@ _REAL = rf"(?:{_WHOLE}(?:\.\d*)?|-?\.\d+)(?:[eE][-+]?\d+)?"
 _GROUPED = r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
 _NOT_A_NUMBER = ("na", "nan", "n/a", "#n/a", "null")
 _TIMES = ("", " %H:%M", " %H:%M:%S")
-_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d/%m/%y", "%m/%d/%y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")  # fmt: skip
+_DAYS = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d"),
+    *("%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y"),
+    *("%d %B %Y", "%B %d, %Y"),
+)
 _FEW_LABELS = 20
+_SNIFFED_CHARACTERS, _HEAD_ROWS = 20_000, 50
 
 
-def read_cells(path: Path) -> pd.DataFrame:
-    """The trimmed text of a delimited file, without its empty rows. Only an empty cell is missing."""
-    import duckdb
+def separator_of(text: str) -> str:
+    dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED_CHARACTERS], delimiters=list(",;\t|"))
+    return (dialect and dialect.delimiter) or ","
 
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file")
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-            source = glob.escape(str(path.resolve()))
-            cells = connection.read_csv(source, header=False, all_varchar=True, comment="").df()
-    except duckdb.Error as error:
-        lines = [line for line in str(error).splitlines() if line][:3]
-        raise InputError(f"{path}: not a readable UTF-8 table: {' '.join(lines)[:300]}") from None
-    cells = cells.astype("string").apply(lambda column: column.str.strip()).replace("", pd.NA)
-    return cells.dropna(how="all").dropna(how="all", axis=1)
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    """The trimmed text under the header, without empty rows. Only an empty cell is missing."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        separator = separator_of(file.read(_SNIFFED_CHARACTERS))
+        file.seek(0)
+        lines = csv.reader(file, delimiter=separator)
+        head = [
+            ([cell.strip() for cell in row], lines.line_num) for row in islice(lines, _HEAD_ROWS)
+        ]
+    # A title fills a cell or two of its row, and a header names the columns.
+    filled = [sum(map(bool, row)) for row, _ in head]
+    if sum(map(bool, filled)) < 2:
+        raise InputError("a table needs a header and at least one row")
+    header, line = next(entry for entry, n in zip(head, filled, strict=True) if 2 * n > max(filled))
+    places = list(map(str, range(len(header))))
+    cells = arrow_csv.read_csv(
+        path,
+        arrow_csv.ReadOptions(skip_rows=line, column_names=places, block_size=2**24),
+        arrow_csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: (
+                "error" if row.text.strip(f" \t{separator}") else "skip"
+            ),
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, "string")),
+    ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    cells = cells.apply(lambda column: column.str.strip().replace("", pd.NA)).dropna(how="all")
+    named: dict[str, pd.Series[Any]] = {}
+    for place, name in enumerate(header):
+        if name in named or (not name and cells[str(place)].notna().any()):
+            raise InputError(
+                f"column {place + 1} needs a name of its own in the header on line {line}"
+            )
+        if name:
+            named[name] = cells[str(place)]
+    return pd.DataFrame(named).reset_index(drop=True)
 
 
 def read_table(path: PathLike, labels: Collection[str] = ()) -> pd.DataFrame:
     """A CSV, TSV or Parquet file as a DataFrame. Columns named in ``labels`` stay text."""
     path = Path(path)
-    if path.suffix.lower() == ".parquet":
-        try:
-            return pd.read_parquet(path)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path}: not a readable Parquet file: {error}") from None
-    cells = read_cells(path)
-    # A title fills one cell of its row, and a header names every column.
-    filled = cells.notna().sum(axis=1).to_numpy()
-    cells = cells.iloc[int(np.argmax(filled > (cells.shape[1] > 1))) :] if len(cells) else cells
-    if len(cells) < 2:
-        raise InputError(f"{path}: a table needs a header and at least one row")
-    header = cells.iloc[0]
-    if header.isna().any() or header.duplicated().any():
-        place = int(np.argmax(header.isna() | header.duplicated()))
-        raise InputError(f"{path}: column {place + 1} needs a name of its own in the header")
-    rows = cells.iloc[1:].set_axis(header.tolist(), axis=1).reset_index(drop=True)
     try:
-        return pd.DataFrame({n: rows[n] if n in labels else typed(rows[n]) for n in rows.columns})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        if path.suffix.lower() == ".parquet":
+            return pd.read_parquet(path)
+        cells = _read_cells(path)
+        return pd.DataFrame(
+            {n: cells[n] if n in labels else typed(cells[n]) for n in cells.columns}
+        )
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not UTF-8 text; save it as CSV in UTF-8") from None
+    except (OSError, ValueError, csv.Error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def typed(column: pd.Series[Any]) -> pd.Series[Any]:
     """Text as numbers or dates, if all of it is."""
     codes, distinct = column.factorize()
     words = pd.Series(distinct, dtype="string", name=column.name)
@@ -77,7 +104,7 @@ def typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return values.reindex(codes).set_axis(column.index)
 
 
-def _numbers(words: "pd.Series[Any]") -> "pd.Series[Any] | None":
+def _numbers(words: pd.Series[Any]) -> pd.Series[Any] | None:
     real = words.str.fullmatch(_REAL)
     if not real.all():
         commas = words.str.replace(",", ".").str.fullmatch(_REAL) & ~words.str.contains(
@@ -86,7 +113,8 @@ def _numbers(words: "pd.Series[Any]") -> "pd.Series[Any] | None":
         grouped = real | words.str.fullmatch(_GROUPED)
         if commas.all() and grouped.all():
             raise InputError(
-                f"in column {words.name!r}, the comma of {words[~real].iloc[0]!r} may mark decimals "
+                f"in column {words.name!r}, the comma of {words[~real].iloc[0]!r} may mark "
+                "decimals "
                 "or thousands; save the numbers with decimal points and without grouping"
             )
         if not (commas.all() or grouped.all()):
@@ -103,7 +131,7 @@ def _numbers(words: "pd.Series[Any]") -> "pd.Series[Any] | None":
     return words.astype("Int64" if words.str.fullmatch(_WHOLE).all() else "float64")
 
 
-def _dates(words: "pd.Series[Any]") -> "pd.Series[Any] | None":
+def _dates(words: pd.Series[Any]) -> pd.Series[Any] | None:
     first = words.iloc[0]
     if re.match(r"\d{4}-\d\d-\d\d", first):
         formats = ["ISO8601"]

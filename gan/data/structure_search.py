@@ -1,4 +1,4 @@
-"""Learning a DAG from rows, by greedy search on the BIC."""
+"""Learning a DAG from rows, by searching for the best BIC."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from functools import cache
 import numpy as np
 
 from divergences.factors import Floats, Integers
-from divergences.graphs import Scope, reachable
+from divergences.graphs import Scope, adjacency, reachable
+from divergences.progress import track
 from gan.data.columns import MISSING, Numeric
 from gan.data.table import Table
 
@@ -18,7 +19,8 @@ Move = list[tuple[int, frozenset[int]]]  # new parents for one or two variables
 
 MAX_ROWS = 20_000
 _MAX_PARENTS, _CANDIDATES, _MOST_CATEGORIES = 10, 16, 24
-_SIDESTEPS = 30
+# Restarts from random orders are cheap for few columns, and thin out for many.
+_MOST_STARTS, _RESTARTED_COLUMNS = 20, 600
 
 
 def table_score(codes: Integers, sizes: Sequence[int]) -> Score:
@@ -27,11 +29,11 @@ def table_score(codes: Integers, sizes: Sequence[int]) -> Score:
 
     @cache
     def information(variables: frozenset[int]) -> float:
-        cells = np.zeros(rows, np.int64)
+        cells, size = np.zeros(rows, np.int64), 1
         for variable in variables:
-            cells = cells * sizes[variable] + codes[variable]
-            if cells.max() > 16 * rows:
-                cells = np.unique(cells, return_inverse=True)[1]
+            cells, size = cells * sizes[variable] + codes[variable], size * sizes[variable]
+            if size > 16 * rows:
+                cells, size = np.unique(cells, return_inverse=True)[1], rows
         counts = np.bincount(cells)
         return float(counts[counts > 0] @ np.log(counts[counts > 0]))
 
@@ -85,74 +87,104 @@ class Associations:
 
 
 def climb(
-    score: Score,
-    start: Sequence[Scope],
-    candidates: Sequence[Collection[int]],
-    fixed: Collection[int] = (),
-    sidesteps: int = 0,
+    score: Score, start: Sequence[Scope], candidates: Sequence[Collection[int]]
 ) -> list[Scope]:
-    """Add, remove and reverse edges while that helps. Edges among ``fixed`` variables stay.
+    """From a given DAG, add, remove or reverse the best edge for as long as that helps."""
+    score, parents = cache(score), [frozenset(family[:-1]) for family in start]
 
-    Up to ``sidesteps`` moves in a row may fail to help, which crosses plateaus of equivalent DAGs.
+    def moves() -> Iterator[Move]:
+        for child, own in enumerate(parents):
+            for other in sorted({*candidates[child], *own} - {child}):
+                yield [(child, own ^ {other})]
+                if other in own:
+                    yield [(child, own - {other}), (other, parents[other] | {child})]
+
+    def gain(move: Move) -> float:
+        return round(sum(score(v, new) - score(v, parents[v]) for v, new in move), 6)
+
+    def applied(move: Move) -> list[frozenset[int]]:
+        return [dict(move).get(variable, own) for variable, own in enumerate(parents)]
+
+    while True:
+        helpful = sorted((move for move in moves() if gain(move) > 0), key=gain, reverse=True)
+        acyclic = (
+            move for move in helpful if move[-1][0] not in reachable(move[-1][1], applied(move))
+        )
+        if (best := next(acyclic, None)) is None:
+            return [(*sorted(own), child) for child, own in enumerate(parents)]
+        parents = applied(best)
+
+
+def best_order_search(
+    score: Score, candidates: Sequence[set[int]], first: Collection[int]
+) -> list[Scope]:
+    """Move one variable at a time to its best place in an order, taking parents from before it.
+
+    This follows BOSS (Andrews et al., 2023), and escapes the wrongly directed hubs in which
+    edge-by-edge search gets stuck. The variables in ``first`` stay in front and get no parents.
     """
     score = cache(score)
-    parents = [frozenset(family[:-1]) for family in start]
 
-    def moves(child: int) -> Iterator[tuple[float, int, Move]]:
-        own = parents[child]
-        for other in sorted({*candidates[child], *own} - {child}):
-            if child in fixed:
-                continue
-            options = [[(child, own ^ {other})]]
-            if other in own and other not in fixed:
-                options.append([(child, own - {other}), (other, parents[other] | {child})])
-            for move in options:
-                if all(len(new) <= max(_MAX_PARENTS, len(parents[v])) for v, new in move):
-                    yield (
-                        round(sum(score(v, new) - score(v, parents[v]) for v, new in move), 6),
-                        other,
-                        move,
-                    )
+    @cache
+    def family(child: int, allowed: frozenset[int]) -> tuple[float, frozenset[int]]:
+        parents = frozenset[int]()
+        while True:
+            changes = sorted(allowed if len(parents) < _MAX_PARENTS else parents)
+            best = max(
+                [parents, *(parents ^ {v} for v in changes)], key=lambda own: score(child, own)
+            )
+            if best == parents:
+                return score(child, parents), parents
+            parents = best
 
-    def acyclic(move: Move) -> bool:
-        changed = [*parents]
-        for variable, new in move:
-            changed[variable] = new
-        return move[-1][0] not in reachable(move[-1][1], changed)
+    free = [v for v in range(len(candidates)) if v not in first]
 
-    options = [list(moves(child)) for child in range(len(parents))]
-    best, lead, recent, stalled = [*parents], 0.0, list[set[int]](), 0
-    while stalled <= sidesteps:
-        ranked = sorted((o for own in options for o in own if o[0] > -10), key=lambda o: -o[0])
-        allowed = (
-            o for o in ranked if lead + o[0] > 1e-3 or {o[1], o[2][0][0]} not in recent[-sidesteps:]
-        )
-        if (chosen := next((o for o in allowed if acyclic(o[2])), None)) is None:
-            break
-        gain, other, move = chosen
-        recent.append({other, move[0][0]})
-        for variable, new in move:
-            parents[variable] = new
-        touched = {variable for variable, _ in move}
-        for child, own in enumerate(parents):
-            if child in touched or touched & own:
-                options[child] = list(moves(child))
-        lead, stalled = lead + gain, stalled + 1
-        if lead > 1e-3:
-            best, lead, stalled = [*parents], 0.0, 0
-    return [(*sorted(own), child) for child, own in enumerate(best)]
+    def relocate(variable: int, order: list[int], before: list[frozenset[int]]) -> bool:
+        """Slide it past each partner in turn, from the front, and leave it where it did best."""
+        partners = [v for v in order if v in candidates[variable]]
+        own, others, totals = before[variable] - set(partners), 0.0, []
+        for partner in [*partners, None]:
+            totals.append(family(variable, own)[0] + others)
+            if partner is not None:
+                others += family(partner, before[partner] - {variable})[0]
+                others -= family(partner, before[partner] | {variable})[0]
+                own |= {partner}
+        passed = int(np.argmax(totals))
+        if totals[passed] <= totals[len(before[variable].intersection(partners))] + 1e-6:
+            return False
+        order.remove(variable)
+        order.insert(order.index(partners[passed - 1]) + 1 if passed else 0, variable)
+        before[variable] = before[variable] - set(partners) | set(partners[:passed])
+        for place, partner in enumerate(partners):
+            before[partner] = (
+                before[partner] - {variable} if place < passed else before[partner] | {variable}
+            )
+        return True
+
+    def descend(start: int) -> tuple[float, list[Scope]]:
+        order = np.random.default_rng(start).permutation(free).tolist() if start else [*free]
+        rank = dict.fromkeys(first, -1) | {v: place for place, v in enumerate(order)}
+        before = [
+            frozenset(u for u in own if rank[u] < rank[v]) for v, own in enumerate(candidates)
+        ]
+        while sum(relocate(variable, order, before) for variable in [*order]):
+            pass
+        found = [family(v, own) for v, own in enumerate(before)]
+        return sum(found[v][0] for v in free), [
+            (*sorted(own), v) for v, (_, own) in enumerate(found)
+        ]
+
+    starts = min(_MOST_STARTS, 1 + _RESTARTED_COLUMNS // len(candidates))
+    return max(map(descend, track(range(starts), starts, "Learning the graph")))[1]
 
 
-def learn_families(
-    table: Table, start: Sequence[Scope] = (), fixed: Collection[int] = ()
-) -> list[Scope]:
+def learn_families(table: Table, first: Collection[int] = ()) -> list[Scope]:
     """A DAG for a table whose rows are in random order."""
-    table, count = table.rows(slice(MAX_ROWS)), len(table.columns)
+    table = table.rows(slice(MAX_ROWS))
     associations = Associations(table)
     numeric = any(isinstance(column, Numeric) for column in table.columns)
     score = associations.score() if numeric else table_score(*table.binned(1, _MOST_CATEGORIES))
     # Only each column's strongest partners are tried, which keeps the search about linear.
-    candidates = np.argsort(-associations.strengths(), axis=1, kind="stable")[:, : _CANDIDATES + 1]
-    return climb(
-        score, start or [(v,) for v in range(count)], candidates.tolist(), fixed, _SIDESTEPS
-    )
+    strongest = np.argsort(-associations.strengths(), axis=1, kind="stable")[:, : _CANDIDATES + 1]
+    pairs = [(v, other) for v, others in enumerate(strongest.tolist()) for other in others]
+    return best_order_search(score, adjacency(len(table.columns), pairs), first)

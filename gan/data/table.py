@@ -30,7 +30,8 @@ def as_frame(data: Any, labels: Collection[str] = (), drop: Sequence[str] = ()) 
     names = as_names(frame.columns)
     if len(set(names)) < len(names):
         raise InputError(
-            f"column names must differ, but {listing({n for n in names if names.count(n) > 1})} repeat"
+            f"column names must differ, but {listing({n for n in names if names.count(n) > 1})} "
+            "repeat"
         )
     check_columns(drop, names, "drop")
     frame = frame.loc[:, [name not in drop for name in names]]

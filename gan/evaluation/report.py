@@ -42,7 +42,8 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def _image(figure: Figure, description: str) -> str:
     data = io.BytesIO()
     figure.savefig(data, format="png", dpi=110)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}">'
+    encoded = base64.b64encode(data.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 
 
 def _short(name: str, width: int = 16) -> str:
@@ -148,7 +149,8 @@ def html_report(evaluation: Evaluation) -> str:
     parts = [
         "<h1>Synthetic rows against real rows</h1>",
         f"<p>Each side has {evaluation.rows:,} rows. The floor is what other real rows score, so a "
-        "synthetic score near it is as good as the data can show. None of this is a privacy guarantee.</p>",
+        "synthetic score near it is as good as the data can show. None of this is a privacy "
+        "guarantee.</p>",
         _table(
             ["", *header, "meaning"],
             ([n.replace("_", " "), *s, MEANINGS[n]] for n, s in evaluation.scores.items()),
@@ -156,7 +158,8 @@ def html_report(evaluation: Evaluation) -> str:
     ]
     if evaluation.exact:
         parts += [
-            f"<h2>Exact divergences</h2><p>From the true network to {evaluation.exact_of}, in nats. "
+            f"<h2>Exact divergences</h2><p>From the true network to {evaluation.exact_of}, in "
+            "nats. "
             "The floor is the network refitted to real rows.</p>",
             _table(["", *header], ([name, *score] for name, score in evaluation.exact.items())),
         ]
@@ -174,7 +177,8 @@ def html_report(evaluation: Evaluation) -> str:
         lost = ([name, ", ".join(states)] for name, states in evaluation.lost.items())
         parts += ["<h2>Lost categories</h2>", _table(["column", "categories"], lost)]
     parts.append(
-        f"<h2>Columns</h2><p>At most the first {_MOST_PLOTS}, and {_MOST_BARS} categories of each.</p>{marginals}"
+        f"<h2>Columns</h2><p>At most the first {_MOST_PLOTS}, and {_MOST_BARS} categories of "
+        f"each.</p>{marginals}"
     )
     head = f'<meta charset="utf-8"><title>Synthetic data report</title><style>{_STYLE}</style>'
     return (

@@ -216,14 +216,11 @@ def _exact(
             counted_network(network, fake),
             "the network refitted to the rows by counting",
         )
-    scores = {}
+    scores, targets = {}, (target, counted_network(network, other))
     for name in _EXACT:
         try:
-            values = [
-                dv.divergence(network, q, name, max_seconds=5)
-                for q in (target, counted_network(network, other))
-            ]
-            scores[name] = Score(*values)
+            value, floor = (dv.divergence(network, q, name, max_seconds=5) for q in targets)
+            scores[name] = Score(value, floor)
         except (TooLargeError, InputError):
             continue
     return scores, what if scores else None

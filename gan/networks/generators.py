@@ -126,6 +126,9 @@ class GraphGenerator(nn.Module):
             Block([dag.scopes[v] for v in group], columns, self.features, is_table, settings, rng)
             for group, is_table in groups
         ]
+        # How many standard errors make held-out rows reject newer weights. A table cannot overfit.
+        self.leniency = torch.full((len(columns),), 2.0)
+        self.leniency[list(tables)] = 5.0
         self.registered = nn.ModuleList(self.blocks)
         self.home = {v: (block, i) for block in self.blocks for i, v in enumerate(block.variables)}
 
@@ -179,7 +182,7 @@ class MlpGenerator(nn.Module):
         rng: torch.Generator,
     ) -> None:
         super().__init__()
-        self.features, self.sets = Features(columns), sets
+        self.features, self.sets, self.leniency = Features(columns), sets, 0.0
         kinds = (
             [v for v, c in enumerate(columns) if isinstance(c, kind)]
             for kind in (Categorical, Numeric)

@@ -149,8 +149,10 @@ class SampleGame(nn.Module):
         fake = self._generate(values, self._temperature, rng)
         critics, generator, found = torch.zeros(3)
         for critic, places, made in zip(self.critics, self._places, self._made, strict=True):
-            shown = (torch.where(made, rows[places], parents[places]) for rows in (real, fake))
-            own = self._loss(critic, *shown, rng)
+            ours, theirs = (
+                torch.where(made, rows[places], parents[places]) for rows in (real, fake)
+            )
+            own = self._loss(critic, ours, theirs, rng)
             critics = critics + (own.penalty - own.divergence).sum()
             generator, found = (
                 generator + own.generator.sum(),

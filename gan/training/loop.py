@@ -17,12 +17,12 @@ from gan.networks.generators import Generator, GraphGenerator
 from gan.networks.layers import Lookup
 from gan.settings import Settings
 from gan.training.games import CellGame, Game, SampleGame
-from gan.training.losses import FGan, loss_named
+from gan.training.losses import FGan, KernelGan, loss_named
 
 ROUND_STEPS = 50
 # The learning rate falls by this factor at each plateau, and the last plateau ends the run.
 PLATEAUS, _SLOWDOWN = 3, 0.3
-_MAX_HELD_OUT = 5000
+_MAX_HELD_OUT, _CHECKED_ROWS = 5000, 1000
 
 
 class DivergedError(RuntimeError):
@@ -40,13 +40,15 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)
 
 
-def _adam(player: nn.Module, network_rate: float, table_rate: float) -> torch.optim.Adam:
+def _adam(
+    player: nn.Module, network_rate: float, table_rate: float, decay: float = 0.0
+) -> torch.optim.AdamW:
     tables = {module.table for module in player.modules() if isinstance(module, Lookup)}
     groups = [
         {"params": [p for p in player.parameters() if (p in tables) == is_table], "start": rate}
         for is_table, rate in ((True, table_rate), (False, network_rate))
     ]
-    return torch.optim.Adam(groups, betas=(0.5, 0.99), eps=1e-10, fused=True)
+    return torch.optim.AdamW(groups, weight_decay=decay, betas=(0.5, 0.99), eps=1e-10, fused=True)
 
 
 class Trainer(nn.Module):
@@ -81,16 +83,18 @@ class Trainer(nn.Module):
         self._players = list(self.game.parameters()), list(generator.parameters())
         self._averages = list(self.average.parameters())
         # Against cells, a table's single weights must travel as far as a whole network does; and
-        # the likelihood keeps a network from running ahead of its critic, so it may go faster.
+        # the likelihood or a fixed kernel keeps a network from running ahead of its critic.
         cells, rate = isinstance(self.game, CellGame), settings.learning_rate
-        anchored = cells and settings.likelihood > 0
+        anchored = (cells and settings.likelihood > 0) or isinstance(loss, KernelGan)
+        # TV's best score is infinite, and a critic that went far toward it could not turn back.
+        decay = 4.0 if settings.loss == "tv" else 0.0
         critics = rate * settings.critic_speed
         self.optimizers = (
-            _adam(self.game, critics, critics * 15),
+            _adam(self.game, critics, critics * 15, decay),
             _adam(generator, rate * (5 if anchored else 1), rate * (75 if cells else 10)),
         )
-        self.register_buffer("best_losses", self._held_out_losses())
-        self._untrained = float(self.best_losses.mean(1).sum())
+        self.register_buffer("best_losses", self._losses(*self._held_out))
+        self._untrained = self._training_loss()
 
     @property
     def finished(self) -> bool:
@@ -124,7 +128,7 @@ class Trainer(nn.Module):
             with torch.no_grad():
                 for average, current in zip(self._averages, self._players[1], strict=True):
                     average.lerp_(current, share)
-        divergence, losses = float(torch.stack(found).mean()), self._held_out_losses()
+        divergence, losses = float(torch.stack(found).mean()), self._losses(*self._held_out)
         if not (math.isfinite(divergence) and losses.isfinite().all()):
             raise DivergedError(
                 f"training diverged by step {progress.step:,}; lower the learning rate"
@@ -141,18 +145,18 @@ class Trainer(nn.Module):
         return record
 
     @torch.no_grad()
-    def _held_out_losses(self) -> Tensor:
+    def _losses(self, values: Tensor, targets: Tensor) -> Tensor:
         # The same noise each time keeps rounds comparable.
         losses: Tensor = self.average.held_out_losses(
-            *self._held_out, torch.Generator().manual_seed(0)
+            values, targets, torch.Generator().manual_seed(0)
         )
         return losses
 
     def _judge(self, losses: Tensor) -> None:
         change = losses - self.best_losses
-        noise = change.std(1, correction=0) / math.sqrt(change.shape[1])
+        noise = change.clamp(-1, 1).std(1, correction=0) / math.sqrt(change.shape[1])
         # Later weights have seen more of the rare rows, so they win unless they are clearly worse.
-        self.kept.adopt(self.average, change.mean(1) <= 2 * noise)
+        self.kept.adopt(self.average, change.mean(1) <= self.generator.leniency * noise)
         self.best_losses = torch.where(change.mean(1, keepdim=True) < 0, losses, self.best_losses)
 
         progress, best = self.progress, float(self.best_losses.mean(1).sum())
@@ -166,13 +170,16 @@ class Trainer(nn.Module):
         else:
             progress.plateaus, progress.stalled = progress.plateaus + 1, 0
 
+    def _training_loss(self) -> float:
+        losses = self._losses(self._values[:, :_CHECKED_ROWS], self._targets[:, :_CHECKED_ROWS])
+        return float(losses.mean(1).sum())
+
     def check_learned(self) -> None:
         """A run can also blow up without leaving the range of floats."""
-        last = self.progress.history[-1]["held_out"]
-        if last > 2 * self._untrained + 1:
+        if (last := self._training_loss()) > 1.2 * self._untrained + 0.1:
             raise DivergedError(
-                f"training diverged: the held-out loss rose from {self._untrained:.3g} to {last:.3g}; "
-                "lower the learning rate"
+                f"training diverged: the loss on its own rows rose from {self._untrained:.3g} to "
+                f"{last:.3g}; lower the learning rate"
             )
 
     def snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -16,8 +16,7 @@ from divergences.errors import InputError
 
 Critic = Callable[[Tensor], Tensor]
 
-_LOG_RATIO_LIMIT = 12.0
-BANDWIDTHS = (0.5, 1.0, 2.0, 4.0)
+BANDWIDTHS = (1.0, 2.0, 4.0)
 _KERNEL_ROWS = 128
 
 
@@ -27,19 +26,18 @@ class Values(NamedTuple):
     penalty: Any = 0.0
 
 
-def log_ratio(scores: Tensor) -> Tensor:
-    """A critic's estimate of ln(p/q), softly bounded so that its exponentials stay finite."""
-    return _LOG_RATIO_LIMIT * torch.tanh(scores / _LOG_RATIO_LIMIT)
-
-
 class FGan(NamedTuple):
     """E_P T - E_Q f*(T), with the activation and the conjugate of the divergence's own record."""
 
     record: dv.FDivergence
     outputs: int = 1
 
+    def _log_ratio(self, scores: Tensor) -> Tensor:
+        """A critic's estimate of ln(p/q), softly bounded so that its exponentials stay finite."""
+        return 12 * torch.tanh(scores / 12)
+
     def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
-        on_real, on_fake = log_ratio(critic(torch.cat([real, fake], 2))).chunk(2, 2)
+        on_real, on_fake = self._log_ratio(critic(torch.cat([real, fake], 2))).chunk(2, 2)
         cost = self.record.conjugate(on_fake, torch).mean((1, 2))
         gain = self.record.activation(on_real, torch).mean((1, 2))
         # The conjugate is flat where a sample is plainly fake, so the generator raises the score.
@@ -47,27 +45,31 @@ class FGan(NamedTuple):
 
     def on_cells(self, scores: Tensor, real: Tensor, fake: Tensor) -> Tensor:
         """The same value for each row, from the exact masses of its cells."""
-        v = log_ratio(scores)
+        v = self._log_ratio(scores)
         value: Tensor = real * self.record.activation(v, torch) - fake * self.record.conjugate(
             v, torch
         )
         return value.sum(1)
 
 
-class WganGp(NamedTuple):
-    """E_P T - E_Q T, with a penalty on slopes above 1 between real and generated rows."""
+def steepness(score: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Tensor:
+    """The gradient penalty: how far slopes exceed 1 between real and generated rows."""
+    shares = torch.rand(len(real), 1, real.shape[2], generator=rng)
+    between = torch.lerp(real, fake, shares).detach().requires_grad_()
+    (slopes,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
+    return ((slopes.square().sum(1) + 1e-12).sqrt() - 1).relu().square().mean(1)
 
-    weight: float
+
+class WganGp(NamedTuple):
+    """E_P T - E_Q T, with the gradient penalty."""
+
+    penalty: float
     outputs: int = 1
 
     def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
         on_real, on_fake = critic(torch.cat([real, fake], 2)).chunk(2, 2)
-        shares = torch.rand(len(real), 1, real.shape[2], generator=rng)
-        between = torch.lerp(real, fake, shares).detach().requires_grad_()
-        (slopes,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
-        excess = ((slopes.square().sum(1) + 1e-12).sqrt() - 1).relu()
         distance = (on_real - on_fake).mean((1, 2))
-        return Values(distance, distance, self.weight * excess.square().mean(1))
+        return Values(distance, distance, self.penalty * steepness(critic, real, fake, rng))
 
 
 def discrepancy(x: Tensor, y: Tensor, rho: Callable[[Tensor], Tensor]) -> Tensor:
@@ -94,9 +96,10 @@ def distances(squares: Tensor) -> Tensor:
 
 
 class KernelGan(NamedTuple):
-    """MMD GAN or Cramér GAN: a kernel distance on the rows joined with bounded, learned features."""
+    """MMD GAN or Cramér GAN: a kernel distance on the rows joined with learned features."""
 
     rho: Callable[[Tensor], Tensor]
+    penalty: float
     outputs: int = 4
 
     def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
@@ -104,15 +107,20 @@ class KernelGan(NamedTuple):
         rows = min(real.shape[2], _KERNEL_ROWS)
         parts = real.shape[2] // rows
 
+        def learned(samples: Tensor) -> Tensor:
+            # The critic starts at 0, where it has no gradient unless the samples shift it.
+            return critic(samples) + samples.sum(1, keepdim=True) / 8
+
         def embedded(samples: Tensor) -> Tensor:
             samples = samples[:, :, : parts * rows]
-            # The critic starts at 0, where only a shift by the samples gives it a gradient.
-            learned = torch.tanh(critic(samples) + samples.sum(1, keepdim=True) / 4)
-            joined = torch.cat([samples, learned], 1)
+            joined = torch.cat([samples, learned(samples)], 1)
             return joined.unflatten(2, (parts, rows)).transpose(1, 2).flatten(0, 1)
 
         value = discrepancy(embedded(real), embedded(fake), self.rho).view(-1, parts).mean(1)
-        return Values(value, value)
+        # A random direction stands in for the whole Jacobian of the features.
+        direction = torch.randn(len(real), self.outputs, real.shape[2], generator=rng)
+        slopes = steepness(lambda samples: learned(samples) * direction, real, fake, rng)
+        return Values(value, value, self.penalty * slopes)
 
 
 Loss = FGan | WganGp | KernelGan
@@ -121,8 +129,8 @@ Loss = FGan | WganGp | KernelGan
 def loss_named(name: str, penalty: float) -> Loss:
     others: dict[str, Loss] = {
         "wgan-gp": WganGp(penalty),
-        "mmd": KernelGan(gaussian_kernels),
-        "cramer": KernelGan(distances),
+        "mmd": KernelGan(gaussian_kernels, penalty),
+        "cramer": KernelGan(distances, penalty),
     }
     if name in others:
         return others[name]

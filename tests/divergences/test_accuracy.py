@@ -1,6 +1,7 @@
 """Every route, against brute force in high precision and against each other."""
 
 import math
+from itertools import pairwise
 
 import mpmath
 import numpy as np
@@ -224,8 +225,9 @@ def test_long_chains(length):
 
 def test_a_long_field_does_not_overflow():
     names = [f"b{i}" for i in range(3000)]
-    edges = zip(names, names[1:], strict=False)
-    field = dv.MarkovField(dict.fromkeys(names, 2), dict.fromkeys(edges, [[900, 100], [100, 900]]))
+    field = dv.MarkovField(
+        dict.fromkeys(names, 2), dict.fromkeys(pairwise(names), 100 + 800 * np.eye(2))
+    )
     expected = dv.divergence(sticky_chain(3000, 0.9), sticky_chain(3000, 0.8), "kl")
     assert dv.divergence(field, sticky_chain(3000, 0.8), "kl") == pytest.approx(expected, rel=1e-10)
 

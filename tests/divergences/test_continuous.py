@@ -165,7 +165,7 @@ def test_densities():
     assert dv.divergences(narrow, wide, ["kl", "rkl", "tv"]) == pytest.approx(
         {"kl": math.log(2), "rkl": math.inf, "tv": 0.5}
     )
-    with pytest.raises(dv.InputError, match="integrates to 1.77"):
+    with pytest.raises(dv.InputError, match=r"integrates to 1\.77"):
         dv.divergence(dv.Density(lambda x: -(x**2)), stats.norm(), "kl")
     with pytest.raises(dv.InputError, match="may be infinite"):
         dv.divergence(stats.cauchy(), stats.norm(), "kl")

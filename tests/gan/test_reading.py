@@ -4,7 +4,11 @@ import pytest
 import divergences as dv
 import gan
 
-CLEAN = "code,size,count,day,town\n00501,1.5,3,2024-01-31,Zürich\n07030,NA,,2024-02-01,None\nNA,20.25,5,,\n"
+CLEAN = """code,size,count,day,town
+00501,1.5,3,2024-01-31,Zürich
+07030,NA,,2024-02-01,None
+NA,20.25,5,,
+"""
 
 
 def written(tmp_path, text, name="table.csv"):
@@ -28,6 +32,7 @@ def test_labels_stay_as_typed(tmp_path):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", " , "),
         "Survey\n\n" + CLEAN,
+        "Survey, 2024\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Survey,,,,\n,,,,\n" + CLEAN + ",,,,\n\n",
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
         CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),

@@ -114,7 +114,7 @@ def test_few_rows(rows):
 
 def test_an_identifier_is_refused_by_name():
     frame = pd.DataFrame({"id": [f"row {i}" for i in range(50_000)], "x": np.arange(50_000) % 2})
-    with pytest.raises(dv.InputError, match="'id' has 50,000 different values.*--drop id"):
+    with pytest.raises(dv.InputError, match=r"'id' has 50,000 different values.*--drop id"):
         gan.fit(frame)
     assert gan.fit(frame, drop=["id"], max_steps=1).types == {"x": "categorical"}
 

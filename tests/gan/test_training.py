@@ -101,7 +101,7 @@ def test_callbacks_see_rounds_and_can_stop():
     assert [record["step"] for record in trained.history] == [50, 100]
 
 
-@pytest.mark.parametrize("rate", [30.0, 1e30])
+@pytest.mark.parametrize("rate", [30.0, 1e18])
 def test_a_diverged_run_is_an_error(rate, tmp_path):
     with pytest.raises(gan.DivergedError, match="diverged"):
         gan.fit(

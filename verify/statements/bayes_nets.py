@@ -171,7 +171,8 @@ STATEMENTS = [
         "thm-3",
         "Theorem 3",
         "holds",
-        "KL: joint ≤ sum, and joint + par = sum. So the gap is 0 just when all parent marginals agree.",
+        "KL: joint ≤ sum, and joint + par = sum. So the gap is 0 just when all parent marginals "
+        "agree.",
         [
             subadditivity("kl"),
             chain_rule("kl"),

@@ -201,7 +201,8 @@ THEOREM_11 = Statement(
         Refutation("alpha does not grow with u (witness χ²)", wrong_direction),
     ],
     f"{ONE_DAG}; u < 1; f convex with f''(1) > 0",
-    'The printed "non-increasing" is right only for the reciprocal of the constant of Definition 1.',
+    'The printed "non-increasing" is right only for the reciprocal of the constant of Definition '
+    "1.",
 )
 THEOREM_12 = Statement(
     "thm-12",
@@ -250,7 +251,8 @@ STATEMENTS = [
             Refutation("two derivatives give O(u³) (the same f, on two tilted bits)", rough_gap),
         ],
         f"{ONE_DAG}; u < 1; f''' bounded on [1 − u, 1 + u]",
-        "It needs a third derivative, and the constant in O(u³) grows with the number of variables.",
+        "It needs a third derivative, and the constant in O(u³) grows with the number of "
+        "variables.",
     ),
     Statement(
         "lem-23",
@@ -286,7 +288,8 @@ STATEMENTS = [
         "ex-3",
         "Example 3",
         "holds",
-        "H_a has the constant 1 for 0 < a ≤ 1, and (T^a − 1 − a(T − 1)) / ((a − 1)(T ln T − T + 1)) "
+        "H_a has the constant 1 for 0 < a ≤ 1, and (T^a − 1 − a(T − 1)) / ((a − 1)(T ln T − T + "
+        "1)) "
         "for a > 1.",
         [
             Property(

@@ -127,7 +127,8 @@ STATEMENTS = [
         "app-d1",
         "Appendix D.1",
         "corrected",
-        f"In any order, let each node join later nodes that screen it off from the rest. Then {BOTH}.",
+        "In any order, let each node join later nodes that screen it off from the rest. Then "
+        f"{BOTH}.",
         [
             Property(
                 "both constants, on fields and Bayes-nets",
@@ -140,7 +141,8 @@ STATEMENTS = [
             ),
         ],
         "the sets screen under both P and Q",
-        "A proper subset leaves the last node but one with the empty set, so no order of a connected "
+        "A proper subset leaves the last node but one with the empty set, so no order of a "
+        "connected "
         "graph would be valid. The independent pair in the premise should be X and Z, given Y.",
     ),
     Statement(

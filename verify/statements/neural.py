@@ -169,7 +169,8 @@ STATEMENTS = [
             UNBOUNDED,
         ],
         "positive potentials on the same cliques",
-        "The constant depends on P, Q and the chosen potentials, and a finite space alone is not enough.",
+        "The constant depends on P, Q and the chosen potentials, and a finite space alone is not "
+        "enough.",
     ),
     Statement(
         "cor-10",
@@ -194,7 +195,8 @@ STATEMENTS = [
             )
         ],
         "a finite set",
-        "Uniform approximation needs a compact domain: no finite network follows sin(1/x) on (0, 1].",
+        "Uniform approximation needs a compact domain: no finite network follows sin(1/x) on (0, "
+        "1].",
         "Only the finite form is tested. The erratum is argued, not checked.",
     ),
     Statement(
@@ -215,7 +217,8 @@ STATEMENTS = [
         "thm-28",
         "Theorem 28",
         "corrected",
-        "e(r) starts at half the range of g, falls, is convex, and reaches 0 for a dictionary of full rank.",
+        "e(r) starts at half the range of g, falls, is convex, and reaches 0 for a dictionary of "
+        "full rank.",
         [
             Property(
                 "the shape of e(r)",

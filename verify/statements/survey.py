@@ -219,8 +219,8 @@ STATEMENTS = [
             Property("the bound", with_extras(ON_THE_LINE, scores), lipschitz),
             Refutation("equality holds for any class (witness linear critics)", linear_critics),
         ],
-        erratum="Equality needs an optimal critic in the class. Continuity of W1 in the generator's "
-        "parameters needs compactness, or an integrable Lipschitz constant.",
+        erratum="Equality needs an optimal critic in the class. Continuity of W1 in the "
+        "generator's parameters needs compactness, or an integrable Lipschitz constant.",
         limits="The remark on continuity is argued, not checked.",
     ),
     Statement(
