@@ -176,8 +176,8 @@ def _local_js(reference: Table, other: Table, scopes: Sequence[Scope]) -> list[f
     values = []
     for scope in scopes:
         cells = np.unique(codes[list(scope)], axis=1, return_inverse=True)[1].reshape(2, -1)
-        shares = (np.bincount(side, minlength=cells.max() + 1) / len(side) for side in cells)
-        values.append(dv.divergence(*shares, "js"))
+        p, q = (np.bincount(side, minlength=cells.max() + 1) / len(side) for side in cells)
+        values.append(dv.divergence(p, q, "js"))
     return values
 
 

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := $(BIN)/python -m
+# Every version comes from constraints.txt.
+INSTALL := $(RUN) pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint
+
+demo: .venv/runtime
+	@echo "== The paper's statements"
+	$(RUN) verify
+	@echo "== Figures 8 and 11"
+	$(RUN) figures --out demo
+	@echo "== A GAN trained on 10,000 rows of CHILD"
+	$(RUN) divergences sample child --rows 10000 --seed 0 --out demo/child.csv
+	$(RUN) gan train demo/child.csv --graph child --out demo/model --resume --overwrite
+	$(RUN) gan sample demo/model --rows 10000 --seed 1 --out demo/synthetic.csv
+	$(RUN) gan export demo/model --out demo/generator.bif
+	@echo "== CHILD against the generator, exactly, over every state"
+	$(RUN) divergences compare child demo/generator.bif -d kl -d h2 -d js -d tv --method enumeration --top 5
+
+test: .venv/development
+	OMP_NUM_THREADS=1 $(RUN) pytest -q --numprocesses auto --maxprocesses 4
+
+lint: .venv/development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/development: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	@touch $@ .venv/runtime
