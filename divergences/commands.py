@@ -1,5 +1,6 @@
 """What the four command lines share: exit statuses, strict JSON, and plain tables."""
 
+import io
 import json
 import math
 import os
@@ -26,6 +27,8 @@ def run(app: typer.Typer, package: str) -> None:
     """Run a command. Bad input ends it with one message and status 2."""
     # Otherwise POT spends seconds importing torch, and no command passes it a tensor.
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with show_progress():
             app(prog_name=f"python -m {package}")

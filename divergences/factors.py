@@ -110,7 +110,7 @@ class Factors:
     @cached_property
     def logs(self) -> Floats:
         with np.errstate(divide="ignore"):
-            return self.packed if self.given_as_logs else np.log(self.packed)
+            return self.packed if self.given_as_logs else frozen(np.log(self.packed))
 
     def like(self, layout: Layout, packed: Floats, *, conditional: bool = False) -> Factors:
         """Other tables, spelled as these are."""

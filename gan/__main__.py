@@ -97,7 +97,6 @@ def train(
         note(f"error: {error}")
         raise Exit(1) from None
     model.save(out, overwrite=overwrite)
-    checkpoint.unlink(missing_ok=True)
     note(
         f"Saved {out} after {model.history[-1]['step']:,} steps; its graph is {out / storage.GRAPH}"
     )

@@ -163,4 +163,6 @@ def _train(
         if path:
             path.unlink(missing_ok=True)
         raise
+    if path and trainer.finished:
+        path.unlink(missing_ok=True)
     return trainer

@@ -17,7 +17,7 @@ from divergences.models.discrete import BayesNet, DiscreteModel
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _BARE = r'[^\s,;|"(){}]+'
-_COMMENT = re.compile(rf"{_QUOTED}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+_COMMENT = re.compile(rf"{_QUOTED}|(//[^\r\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 _NAME = re.compile(rf"{_QUOTED}|{_BARE}", re.DOTALL)
 _INSIDE = rf'(?:[^"(){{}};]++|{_QUOTED})*+'
 

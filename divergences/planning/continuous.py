@@ -21,6 +21,7 @@ from divergences.catalog import (
 from divergences.engines import closed_forms, quadrature
 from divergences.engines.closed_forms import Spectrum
 from divergences.engines.elimination import log_affinity_terms, renyi_from
+from divergences.errors import InputError
 from divergences.graphs import Scope
 from divergences.models.density import Density
 from divergences.models.gaussian import Gaussian
@@ -108,7 +109,11 @@ class DensityProblem(Problem):
     def routes(self, record: Divergence, method: str | None) -> Iterator[Route]:
         if isinstance(record, Renyi):
             yield Route(_QUADRATURE, lambda: self._renyi(record.order))
-        elif not isinstance(record, Wasserstein):
+        elif isinstance(record, Wasserstein):
+            raise InputError(
+                "densities have f-divergences and Rényi divergences, not Wasserstein ones"
+            )
+        else:
             yield Route(_QUADRATURE, lambda: self.integrate(record.terms))
 
     def _renyi(self, a: float) -> float:

@@ -206,7 +206,8 @@ def _kind(values: pd.Series[Any], distinct: int) -> str:
             f"identifier, which a model could only copy; leave it out with --drop {values.name} "
             f"(drop=[{values.name!r}])"
         )
-    return "boolean" if inferred == "boolean" else "categorical"
+    spelled = set(map(str.lower, map(str, values.dropna().unique())))
+    return "boolean" if spelled == {"true", "false"} or inferred == "boolean" else "categorical"
 
 
 def infer_column(

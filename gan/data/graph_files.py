@@ -18,7 +18,7 @@ from divergences.graphs import Structure, structure_of
 from gan.data.reading import separator_of
 
 _ARROW = re.compile(r"\s*(->|→|(?<=\s)--(?=\s))\s*")
-_HEADERS = {("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect")}
+_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect"))
 
 
 def read_graph(source: PathLike) -> Any:
@@ -60,15 +60,19 @@ def _graph(lines: list[str]) -> nx.Graph[str]:
 
 def _rows(lines: list[str]) -> list[list[str]]:
     cells = csv.reader(lines, delimiter=separator_of("\n".join(lines)), skipinitialspace=True)
-    rows = [[cell.strip() for cell in row if cell.strip()] for row in cells]
+    rows = [[cell.strip() for cell in row] for row in cells]
+    for place, row in enumerate(rows):
+        names = [cell.lower() for cell in row]
+        if header := next((pair for pair in _HEADERS if set(pair) <= set(names)), None):
+            ends = list(map(names.index, header))
+            rows = [[edge[end] for end in ends if end < len(edge)] for edge in rows[place + 1 :]]
+            break
+    rows = [list(filter(None, row)) for row in rows]
     if wide := [row for row in rows if len(row) > 2]:
         raise InputError(
-            f"an edge list has two columns, from and to, but a row has {listing(wide[0])}"
+            f"an edge list has the columns from and to, but a row has {listing(wide[0])}"
         )
-    headers = [i for i, row in enumerate(rows) if tuple(map(str.lower, row)) in _HEADERS]
-    if not headers and rows and tuple(map(str.lower, rows[0][::-1])) in _HEADERS:
-        return [row[::-1] for row in rows[1:]]
-    return rows[headers[0] + 1 :] if headers else rows
+    return rows
 
 
 def edge_list(structure: Structure) -> str:

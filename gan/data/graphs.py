@@ -79,7 +79,7 @@ def column_structure(
     if not omitted:
         return Structure(names, tuple(families.values()), directed=True)
     warnings.warn(
-        f"the graph omits {listing(omitted)}, so their parents were learned from the rows",
+        f"the graph omits {listing(omitted)}, whose parents were therefore learned from the rows",
         GraphWarning,
         stacklevel=3,
     )

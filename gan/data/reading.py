@@ -19,7 +19,6 @@ from divergences.files import PathLike
 # A leading zero marks a code, such as 00501, which must come back as typed.
 _WHOLE = r"-?(?:0|[1-9]\d{0,17})"
 _REAL = rf"(?:{_WHOLE}(?:\.\d*)?|-?\.\d+)(?:[eE][-+]?\d+)?"
-_GROUPED = r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
 _NOT_A_NUMBER = ("na", "nan", "n/a", "#n/a", "null")
 _TIMES = ("", " %H:%M", " %H:%M:%S")
 _DAYS = (
@@ -28,10 +27,12 @@ _DAYS = (
     *("%d %B %Y", "%B %d, %Y"),
 )
 _FEW_LABELS = 20
-_SNIFFED_CHARACTERS, _HEAD_ROWS = 20_000, 50
+_SNIFFED_CHARACTERS, _SNIFFED_ROWS, _HEAD_ROWS = 20_000, 1000, 50
 
 
 def separator_of(text: str) -> str:
+    if "\0" in text:
+        raise InputError("the file has NUL bytes, so it is not UTF-8 text; save it as CSV in UTF-8")
     dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED_CHARACTERS], delimiters=list(",;\t|"))
     return (dialect and dialect.delimiter) or ","
 
@@ -82,21 +83,23 @@ def read_table(path: PathLike, labels: Collection[str] = ()) -> pd.DataFrame:
         if path.suffix.lower() == ".parquet":
             return pd.read_parquet(path)
         cells = _read_cells(path)
-        return pd.DataFrame(
-            {n: cells[n] if n in labels else typed(cells[n]) for n in cells.columns}
-        )
+        others = cells.drop(columns=list(labels), errors="ignore")
+        decimal_comma = _has_decimal_commas(others)
+        for name in others.columns:
+            cells[name] = typed(cells[name], decimal_comma)
+        return cells.copy()
     except UnicodeDecodeError:
         raise InputError(f"{path}: the file is not UTF-8 text; save it as CSV in UTF-8") from None
     except (OSError, ValueError, csv.Error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def typed(column: pd.Series[Any]) -> pd.Series[Any]:
+def typed(column: pd.Series[Any], decimal_comma: bool = False) -> pd.Series[Any]:
     """Text as numbers or dates, if all of it is."""
     codes, distinct = column.factorize()
     words = pd.Series(distinct, dtype="string", name=column.name)
     known = words[~words.str.lower().isin(_NOT_A_NUMBER)]
-    values = None if known.empty else _numbers(known)
+    values = None if known.empty else _numbers(known, decimal_comma)
     if values is None and not known.empty:
         values = _dates(known)
     if values is None:
@@ -104,31 +107,36 @@ def typed(column: pd.Series[Any]) -> pd.Series[Any]:
     return values.reindex(codes).set_axis(column.index)
 
 
-def _numbers(words: pd.Series[Any]) -> pd.Series[Any] | None:
-    real = words.str.fullmatch(_REAL)
-    if not real.all():
-        commas = words.str.replace(",", ".").str.fullmatch(_REAL) & ~words.str.contains(
-            ".", regex=False
+def _numbers(words: pd.Series[Any], decimal_comma: bool) -> pd.Series[Any] | None:
+    plain = words.str.replace("−", "-")
+    point, groups = (",", "[. \u00a0\u202f]") if decimal_comma else (".", "[, \u00a0\u202f]")
+    grouped = plain.str.fullmatch(rf"-?[1-9]\d{{0,2}}(?:{groups}\d{{3}})+(?:[{point}]\d+)?")
+    if not decimal_comma and grouped.any() and plain.str.fullmatch(r"-?\d+(?:,\d{3})?").all():
+        raise InputError(
+            f"in column {words.name!r}, the comma of {words[grouped].iloc[0]!r} may mark decimals "
+            "or thousands; save the numbers with decimal points and without grouping"
         )
-        grouped = real | words.str.fullmatch(_GROUPED)
-        if commas.all() and grouped.all():
-            raise InputError(
-                f"in column {words.name!r}, the comma of {words[~real].iloc[0]!r} may mark "
-                "decimals "
-                "or thousands; save the numbers with decimal points and without grouping"
-            )
-        if not (commas.all() or grouped.all()):
-            odd = words[
-                ~(commas if commas.sum() > real.sum() else grouped) & ~words.str.fullmatch(r"\d+")
-            ]
-            if len(words) > _FEW_LABELS and 0 < len(odd) < 0.1 * len(words):
-                raise InputError(
-                    f"column {words.name!r} holds numbers, but also {listing(odd, 3)}; empty those "
-                    f"cells if they are missing, or pass --type {words.name}=categorical"
-                )
-            return None
-        words = words.str.replace(",", "." if commas.all() else "")
-    return words.astype("Int64" if words.str.fullmatch(_WHOLE).all() else "float64")
+    plain = plain.mask(grouped, plain.str.replace(groups, "", regex=True)).str.replace(point, ".")
+    real = plain.str.fullmatch(_REAL)
+    if real.all():
+        return plain.astype("Int64" if plain.str.fullmatch(_WHOLE).all() else "float64")
+    odd = words[~real & ~words.str.fullmatch(r"\d+")]
+    if len(words) > _FEW_LABELS and len(odd) and real.mean() > 0.3:
+        raise InputError(
+            f"column {words.name!r} holds numbers, but also {listing(odd, 3)}; correct or empty "
+            f"those cells, or pass --type {words.name}=categorical"
+        )
+    return None
+
+
+def _has_decimal_commas(cells: pd.DataFrame) -> bool:
+    """Whether some column of numbers has a comma that cannot be grouping thousands."""
+    for _, column in cells.head(_SNIFFED_ROWS).items():
+        words = column[~column.str.lower().isin(_NOT_A_NUMBER)].dropna()
+        decimals = words.str.fullmatch(r"[-−]?(?:0,\d+|[\d. ]+,(?:\d\d?|\d{4,}))")
+        if decimals.any() and words.str.fullmatch(r"[-−]?[\d. ]+(?:,\d+)?").mean() > 0.9:
+            return True
+    return False
 
 
 def _dates(words: pd.Series[Any]) -> pd.Series[Any] | None:

@@ -17,6 +17,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from gan.data.columns import MISSING, Categorical
 from gan.data.table import Table
@@ -120,7 +122,8 @@ def _marginal(axes: Axes, index: int, tables: Sequence[Table]) -> None:
             column.decode(scores), np.arange(1, len(scores) + 1) / len(table), style, color=color
         )
     axes.set_ylabel("share of rows up to", fontsize=8)
-    axes.tick_params(axis="x", labelrotation=30)
+    axes.xaxis.set_major_locator(MaxNLocator(2 if column.kind == "date" else 3))
+    axes.tick_params(axis="x", labelrotation=20)
 
 
 def _marginals(tables: Sequence[Table]) -> Figure:
@@ -129,7 +132,7 @@ def _marginals(tables: Sequence[Table]) -> Figure:
     figure = Figure(figsize=(9.5, 0.3 + 1.9 * lines), layout="constrained")
     for index in range(count):
         _marginal(figure.add_subplot(lines, 4, index + 1), index, tables)
-    handles = [matplotlib.patches.Patch(color=color) for color in (_REAL, _FAKE)]
+    handles = [Patch(color=color) for color in (_REAL, _FAKE)]
     figure.legend(
         handles, ["real", "synthetic"], loc="outside upper center", ncols=2, frameon=False
     )

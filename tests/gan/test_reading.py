@@ -69,7 +69,7 @@ def test_unclear_tables_are_refused(tmp_path, text, cause):
         "from,to\na,b c\nb c,d\ne,\n",
         "a;b c\r\nb c;d\r\ne;\r\n",
         "# a chain\na -> b c->d\n\ne\n",
-        "To,From\nb c,a\nd,b c\n,e\n",
+        "Note,To,From\nx,b c,a\n,d,b c\n,,e\n",
     ],
 )
 def test_edge_lists(tmp_path, text):
@@ -79,6 +79,14 @@ def test_edge_lists(tmp_path, text):
         4,
         True,
     )
+
+
+def test_grouped_numbers(tmp_path):
+    for text in ("a;b\n1.234;−0,5\n56;1 000,25\n", 'a,b\n"1,234.0",-0.5\n56,"1,000.25"\n'):
+        assert gan.read_table(written(tmp_path, text)).to_numpy().tolist() == [
+            [1234, -0.5],
+            [56, 1000.25],
+        ]
 
 
 def test_undirected_and_mixed_edges(tmp_path):

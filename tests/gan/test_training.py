@@ -174,7 +174,10 @@ def test_damaged_and_newer_models(model, tmp_path, name, damage, cause):
 def test_version_1_models_still_open(name):
     """These folders are never regenerated. Each has the statistics that it gave when saved."""
     assert json.loads((VERSION_1 / name / "model.json").read_text())["version"] == 1
-    fake = pd.get_dummies(gan.load(VERSION_1 / name).sample(100_000, seed=0)).astype(float)
+    rows = gan.load(VERSION_1 / name).sample(100_000, seed=0)
+    fake = pd.get_dummies(
+        rows.assign(joined=rows.joined.dt.day_of_year, none=rows.dose.isna())
+    ).astype(float)
     expected = pd.read_csv(VERSION_1 / f"{name}.csv", index_col=0)
     np.testing.assert_allclose((fake.mean() - expected.pop("mean")) / fake.std(), 0, atol=0.02)
     np.testing.assert_allclose(fake.corr().fillna(0), expected, atol=0.04)
