@@ -310,6 +310,13 @@ NAMED: dict[str, Divergence] = {
 }
 
 
+def ceiling(record: Divergence) -> float:
+    """The value on disjoint supports, which no pair exceeds."""
+    if isinstance(record, Renyi | Wasserstein) or math.isnan(record.at_zero + record.at_infinity):
+        return math.inf
+    return record.at_zero + record.at_infinity
+
+
 def lookup(name: Any) -> Divergence:
     """The record of a name such as ``"js"`` or ``"alpha:0.3"``, or of a user's own generator."""
     if isinstance(name, Divergence):

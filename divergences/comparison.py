@@ -14,6 +14,7 @@ from divergences.planning.problem import MAX_SECONDS
 
 Report = dict[str, dict[str, Any]]
 
+_SAMPLED_CELLS = 2 * 10**8
 _LOCAL_FIELDS = ("local_sum", "alpha", "theorem")
 
 
@@ -27,6 +28,7 @@ def compare(
     problem = localization.problem
     joints = problem.values(list(records.values()), method, max_seconds) if names else None
     estimator = Estimator(localization, max_seconds)
+    samples = min(DEFAULT_SAMPLES, max(100, _SAMPLED_CELLS // len(problem.structures[0].variables)))
 
     def entry(index: int, record: Divergence) -> dict[str, Any]:
         found: dict[str, Any] = dict.fromkeys(["joint", *_LOCAL_FIELDS, "gap"])
@@ -36,7 +38,7 @@ def compare(
             found["method"] = problem.cheapest(record, method).plan.method
         except TooLargeError as error:
             found["reason"] = str(error)
-            found["estimate"] = asdict(estimator.estimate(record, DEFAULT_SAMPLES))
+            found["estimate"] = asdict(estimator.estimate(record, samples))
         with suppress(TooLargeError):
             bound = Bound(localization, record, method, max_seconds)
             found |= {field: getattr(bound, field) for field in _LOCAL_FIELDS}

@@ -33,7 +33,7 @@ class CustomDivergence:
     at_infinity: float  # the limit of f̂(t)/t
     centered: Function  # f̂ at t
     near: Function  # f̂ at 1 + w, for small w
-    far: Callable[[float], float]  # f̂(t) / max(t, 1) at ln t
+    far: Callable[[float], float]  # ln(f̂(t) / max(t, 1)) at ln t
     theorem = None
 
     def terms(self, masses: Floats) -> Floats:
@@ -45,15 +45,19 @@ class CustomDivergence:
         scaled[middle] = self.centered(np.exp(logs[middle]))
         scaled[ordinary] /= np.exp(np.maximum(logs[ordinary], 0))
         extremes, places = np.unique(logs[far], return_inverse=True)
-        scaled[far] = np.array([self.far(extreme) for extreme in extremes])[places]
-        if np.isnan(scaled).any():
-            ratio = logs[np.isnan(scaled)][0]
+        with np.errstate(divide="ignore"):
+            log_scaled = np.log(np.maximum(scaled, 0.0))
+        log_scaled[far] = np.array([self.far(extreme) for extreme in extremes])[places]
+        if np.isnan(log_scaled).any():
+            ratio = logs[np.isnan(log_scaled)][0]
             raise InputError(
                 f"{self.label} has no value at t = exp({ratio:.6g}); give f as a sympy "
                 "expression, or state at_zero and at_infinity"
             )
-        high = np.exp(masses[:2].max(axis=0))
-        return np.where(scaled == math.inf, 1.0, high) * np.maximum(scaled, 0.0)
+        with np.errstate(over="ignore"):
+            return np.exp(
+                np.where(log_scaled == math.inf, 0.0, masses[:2].max(axis=0)) + log_scaled
+            )
 
 
 def f_divergence(
@@ -169,8 +173,8 @@ def _symbolic(expression: Any, t: Any) -> _Spellings:
         return precise(ratio) - exact_slope * (ratio - 1)
 
     def far(log_ratio: float) -> float:
-        with mpmath.workdps(30 + int(min(abs(log_ratio), 2000) / 2)):
-            return float(centered(mpmath.exp(log_ratio)) / mpmath.exp(max(log_ratio, 0)))
+        with mpmath.workdps(60):
+            return float(mpmath.log(max(centered(mpmath.exp(log_ratio)), 0)) - max(log_ratio, 0))
 
     def pointwise(w: float) -> float:
         with mpmath.workdps(120):
@@ -210,9 +214,8 @@ def _numeric(function: Function) -> _Spellings:
         return function(ratio) - slope * (ratio - 1)
 
     def far(log_ratio: float) -> float:
-        if abs(log_ratio) > 700:
-            return math.nan
-        return float(centered(np.exp([log_ratio]))[0] / math.exp(max(log_ratio, 0)))
+        value = centered(np.exp([log_ratio]))[0] if abs(log_ratio) < 700 else math.nan
+        return math.log(value) - max(log_ratio, 0) if 0 < value < math.inf else math.nan
 
     # With no curvature at 1, the fitted one is only noise, and the formula itself does better.
     if smooth and coefficients[2] * _NEAR**2 > 1e-9 * np.abs(fit.coef).max():

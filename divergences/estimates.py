@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -20,11 +21,16 @@ from divergences.catalog import (
     Divergence,
     Renyi,
     Wasserstein,
+    ceiling,
     lookup,
 )
+from divergences.engines import sampling
 from divergences.errors import InputError, TooLargeError
 from divergences.factors import Floats
+from divergences.graphs import Structure
+from divergences.matching import matched_factors
 from divergences.models.checks import as_count, random_generator
+from divergences.models.gaussian import Gaussian
 from divergences.planning import pose
 from divergences.planning.continuous import GaussianProblem
 from divergences.planning.discrete import DiscreteProblem
@@ -98,7 +104,7 @@ class Estimator:
         if samples and lower < upper and not isinstance(record, Renyi | Wasserstein):
             with suppress(TooLargeError):  # a dense field cannot be sampled exactly
                 draws = self._draws(record, samples, random_generator(seed))
-                mean, margin, method = _interval(draws, _ceiling(record), confidence)
+                mean, margin, method = _interval(draws, ceiling(record), confidence)
                 low, center, high = np.clip(
                     [mean - margin, mean, mean + margin], lower, upper
                 ).tolist()
@@ -119,7 +125,7 @@ class Estimator:
         return self._known[record.name]
 
     def limits(self, record: Divergence) -> tuple[float, float]:
-        lowers, uppers = [0.0], [_ceiling(record)]
+        lowers, uppers = [0.0], [ceiling(record)]
         with suppress(TooLargeError):
             bound = Bound(self.localization, record, max_seconds=self.max_seconds)
             # Forgetting variables never raises a divergence.
@@ -148,9 +154,9 @@ class Estimator:
                 (js[0] / math.log(2), math.sqrt(2 * js[1])),
                 (0.0, math.sqrt(min(kl / 2, -math.expm1(-kl)))),
             ]
-        if _ceiling(record) < math.inf:
+        if ceiling(record) < math.inf:
             # A convex generator lies below its chords from t = 1.
-            return [(0.0, _ceiling(record) * self._exact_or_limits(TOTAL_VARIATION)[1])]
+            return [(0.0, ceiling(record) * self._exact_or_limits(TOTAL_VARIATION)[1])]
         return []
 
     def _wasserstein(self, order: float) -> tuple[float, float]:
@@ -168,39 +174,48 @@ class Estimator:
         low, high = self._exact_or_limits(TOTAL_VARIATION)
         return step * low ** (1 / order), diameter * high ** (1 / order)
 
+    def _log_ratios(self) -> Callable[[int, int, np.random.Generator], Floats]:
+        """A function that draws from one of the two models, and gives ln(P/Q) at each draw."""
+        p, q = self.problem.p, self.problem.q
+        if isinstance(p, Gaussian) or isinstance(q, Gaussian):
+            return lambda side, count, rng: (
+                p.log_prob(rows := (p, q)[side].sample(count, rng)) - q.log_prob(rows)
+            )
+        nets = matched_factors(p.to_bayes_net(), q.to_bayes_net())
+        orders = [Structure(p.variables, net.layout.scopes, True).topological_order for net in nets]
+
+        def log_ratios(side: int, count: int, rng: np.random.Generator) -> Floats:
+            codes = sampling.draw(nets[side], orders[side], count, rng)
+            return sampling.log_weights(nets[0], codes) - sampling.log_weights(nets[1], codes)
+
+        return log_ratios
+
     def _draws(self, record: Any, samples: int, rng: np.random.Generator) -> Floats:
         """Each draw's term over its mass under the mixture (P + Q)/2."""
-        p, q = self.problem.p, self.problem.q
-        step = max(1, _CELLS_PER_DRAW // len(p.variables))
+        log_ratios, step = (
+            self._log_ratios(),
+            max(1, _CELLS_PER_DRAW // len(self.problem.p.variables)),
+        )
         terms = []
         for start in track(range(0, samples, step), -(-samples // step), "Sampling"):
             count = min(step, samples - start)
             from_p = int(rng.binomial(count, 0.5))
-            for rows in (p.sample(from_p, rng), q.sample(count - from_p, rng)):
-                if len(rows):
-                    ratio = p.log_prob(rows) - q.log_prob(rows)
-                    shares = math.log(2) - np.logaddexp(0, [-ratio, ratio])
-                    terms.append(record.terms(np.vstack([shares, ratio])))
+            ratio = np.concatenate([log_ratios(0, from_p, rng), log_ratios(1, count - from_p, rng)])
+            shares = math.log(2) - np.logaddexp(0, [-ratio, ratio])
+            terms.append(record.terms(np.vstack([shares, ratio])))
         return np.concatenate(terms)
 
 
-def _ceiling(record: Divergence) -> float:
-    """The value on disjoint supports, which no pair exceeds."""
-    if isinstance(record, Renyi | Wasserstein) or math.isnan(record.at_zero + record.at_infinity):
-        return math.inf
-    return record.at_zero + record.at_infinity
-
-
-def _interval(draws: Floats, ceiling: float, confidence: float) -> tuple[float, float, str]:
+def _interval(draws: Floats, most: float, confidence: float) -> tuple[float, float, str]:
     """The mean, the half-width of its interval, and how that was found."""
     count, mean = len(draws), float(draws.mean())
     if mean == math.inf:
         return mean, 0.0, "a draw that one model forbids"
     variance = float(draws.var(ddof=1))
-    if ceiling == math.inf:
+    if most == math.inf:
         quantile = NormalDist().inv_cdf((1 + confidence) / 2)
         return mean, quantile * math.sqrt(variance / count), "normal approximation"
-    # Maurer and Pontil's bound, on both sides, for draws between 0 and twice the ceiling.
+    # Maurer and Pontil's bound, on both sides, for draws between 0 and 2 · most.
     risk = math.log(4 / (1 - confidence))
-    margin = math.sqrt(2 * variance * risk / count) + 14 * ceiling * risk / (3 * (count - 1))
+    margin = math.sqrt(2 * variance * risk / count) + 14 * most * risk / (3 * (count - 1))
     return mean, margin, "empirical Bernstein"

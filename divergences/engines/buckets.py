@@ -9,8 +9,8 @@ from divergences.errors import TooLargeError, amount
 from divergences.factors import Integers, Layout, ragged
 from divergences.graphs import adjacency, greedy_elimination
 
-MAX_CLIQUE_STATES = 2**36
-_MAX_ATTEMPTS = 60
+MAX_CLIQUE_STATES = 2**33
+_MAX_ATTEMPTS, _RETRIED_VARIABLES = 60, 2000
 # Another attempt at an order pays once a pass has this many states per variable and attempt.
 _ATTEMPT_STATES = 50_000
 
@@ -65,7 +65,7 @@ def _best_order(layout: Layout, passes: int) -> tuple[list[tuple[int, set[int]]]
             steps.append(step)
         else:
             best, least = steps, total
-        if best is None and attempt == 2:
+        if best is None and (attempt == 2 or len(cards) > _RETRIED_VARIABLES):
             raise TooLargeError(
                 f"the graph is too dense: elimination needs a clique of {amount(widest)} states "
                 f"or more, and the limit is {amount(MAX_CLIQUE_STATES)}"

@@ -40,14 +40,13 @@ class Spectrum(NamedTuple):
             return float(np.expm1(kappa * self.rate(a)) / kappa) if kappa else self.rate(a)
 
     def jensen_shannon(self) -> float:
-        def shortfalls(nodes: Floats) -> Iterable[float]:
+        def shortfalls(nodes: Floats) -> Floats:
             t, half = nodes[:, None], self.log_variances / 2
             size = -np.log1p((1 + 4 * t**2) * np.sinh(half) ** 2) / 4
             angle = np.arctan(2 * t * np.tanh(half)) / 2 - t * half
             blend = np.exp(half) * (np.cosh(half) - 2j * t * np.sinh(half))
             logs = (size + 1j * angle - (0.25 + t**2) * self.means**2 / blend / 2).sum(axis=1)
-            values = 2 * np.exp(logs.real) * np.sin(logs.imag / 2) ** 2 - np.expm1(logs.real)
-            return list(values)
+            return 2 * np.exp(logs.real) * np.sin(logs.imag / 2) ** 2 - np.expm1(logs.real)
 
         return js_from_affinities(shortfalls)
 

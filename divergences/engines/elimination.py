@@ -5,7 +5,7 @@ of the pair arithmetic without a subtraction.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -28,13 +28,27 @@ _JS_STEP = 0.09
 JS_NODES = _JS_STEP * (np.arange(112) + 0.5)
 
 
-def js_from_affinities(shortfalls: Callable[[Floats], Iterable[float]]) -> float:
+def js_from_affinities(shortfalls: Callable[[Floats], Floats]) -> float:
     """JS = ∫ 2 (1 - Re M(t)) / (cosh(πt) (1 + 4t²)) dt over t > 0, M(t) = Σ P^(½+it) Q^(½-it).
 
     ``shortfalls`` gives 1 - Re M at each node.
     """
     weights = 2 * _JS_STEP / (np.cosh(np.pi * JS_NODES) * (1 + 4 * JS_NODES**2))
-    return min(float(weights @ np.fromiter(shortfalls(JS_NODES), np.float64)), math.log(2))
+    return min(float(weights @ shortfalls(JS_NODES)), math.log(2))
+
+
+def affinity_sweeps(
+    buckets: Buckets, numbers: Callable[[float], Floats], nodes: Floats, rescale: bool = False
+) -> Floats:
+    """The lanes of one complex elimination for each node."""
+
+    def sweep(t: float) -> Floats:
+        return sum_product(buckets, Arithmetic(COMPLEX_PAIR, 0.0, rescale), numbers(t)).total
+
+    threads = (
+        min(thread_count(), MAX_BYTES // (24 * buckets.entries)) if buckets.states > 2**14 else 1
+    )
+    return np.array(list(in_threads(sweep, nodes.tolist(), "Integrating JS", threads)))
 
 
 def log_affinity_terms(masses: Floats, a: float) -> Floats:
@@ -98,16 +112,13 @@ class Elimination:
         pair = self.pair
         buckets = Buckets(pair.layout, len(JS_NODES)) if pair.one_dag else self.buckets
 
-        def shortfall(t: float) -> float:
+        def numbers(t: float) -> Floats:
             # √(pq) e^(it ln(p/q)) - (p + q)/2, with its real part as a sum of like signs.
             real = -hellinger - 2 * root * np.sin(t / 2 * log_ratio) ** 2
-            numbers = np.stack([mean, real, root * np.sin(t * log_ratio)], axis=1)
-            return abs(float(sum_product(buckets, Arithmetic(COMPLEX_PAIR), numbers).total[1]))
+            return np.stack([mean, real, root * np.sin(t * log_ratio)], axis=1)
 
-        threads = min(thread_count(), MAX_BYTES // (24 * buckets.entries))
-        threads = threads if buckets.states > 2**14 else 1
         return js_from_affinities(
-            lambda nodes: in_threads(shortfall, nodes.tolist(), "Integrating JS", threads)
+            lambda nodes: np.abs(affinity_sweeps(buckets, numbers, nodes)[:, 1])
         )
 
     def _remainder(self, base: Floats | int, remainder: Floats, kappa: float) -> float:

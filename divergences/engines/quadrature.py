@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -28,8 +29,12 @@ def _integrate(integrand: Callable[[Floats], Floats], edges: Floats, noise: floa
         nonlocal infinite
         values = integrand(np.ascontiguousarray(points).ravel()).reshape(points.shape)
         # Nodes crowd onto the edges of panels, where a density may round to 0 harmlessly.
-        if (suspects := points[(values == math.inf) & (np.abs(points) < 1e100)]).size:
-            infinite |= not np.isclose(suspects[:, None], edges, 1e-9, 1e-100).any(axis=1).all()
+        suspects = ~np.isfinite(values) & (np.abs(points) < 1e100)
+        suspects[suspects] = ~np.isclose(points[suspects, None], edges, 1e-9, 1e-100).any(axis=1)
+        if np.isnan(values[suspects]).any():
+            where = points[suspects & np.isnan(values)][0]
+            raise InputError(f"a log-density has no usable value at {where:g}; it may underflow")
+        infinite |= bool(suspects.any())
         return np.where(np.isfinite(values), values, 0.0)
 
     rough = tanhsinh(finite_part, edges[:-1], edges[1:], maxlevel=3).integral.sum()
@@ -87,27 +92,55 @@ def between_densities(p: Density, q: Density) -> Callable[[Terms], float]:
                 "normalize it, or list any narrow peak in its breaks"
             )
     panels = _separated(_with_crossings(masses, edges))
-    return lambda terms: _integrate(lambda points: terms(masses(points)), panels, noise=1e-15)
+
+    def integrand(terms: Terms, points: Floats) -> Floats:
+        values = terms(cells := masses(points))
+        if p.underflows or q.underflows:
+            # A zero within both supports is an underflow, which matters only if the other has mass.
+            false = (values == math.inf) & p.covers(points) & q.covers(points)
+            values[false] = np.where(cells[:2, false].max(axis=0) < -60, 0.0, math.nan)
+        return values
+
+    return lambda terms: _integrate(partial(integrand, terms), panels, noise=1e-15)
 
 
 def between_normals(log_variance: float, mean: float, terms: Terms) -> float:
-    """From N(mean, e^log_variance) to the standard normal."""
-    # Work in the narrower one's units, where its peak is resolved.
-    swapped = log_variance < 0
-    if swapped:
-        log_variance, mean = -log_variance, -mean * math.exp(-log_variance / 2)
-    precision = math.exp(-log_variance)
+    """From N(mean, e^log_variance) to the standard normal.
+
+    Where each density is the larger is integrated in its own units, which resolve its peak.
+    """
+
+    def swapped(masses: Floats) -> Floats:
+        return terms(np.stack([masses[1], masses[0], -masses[2]]))
+
+    mirrored = -log_variance, -mean * math.exp(-log_variance / 2)
+    return _where_standard_leads(log_variance, mean, terms) + _where_standard_leads(
+        *mirrored, swapped
+    )
+
+
+def _where_standard_leads(log_variance: float, mean: float, terms: Terms) -> float:
+    deviation = math.exp(log_variance / 2)
 
     def masses(x: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            log_narrow = -(x**2 + math.log(2 * math.pi)) / 2
-            log_wide = -(precision * (x - mean) ** 2 + log_variance + math.log(2 * math.pi)) / 2
-            quadratic = -math.expm1(-log_variance) * x**2 + precision * mean * (2 * x - mean)
-        ratio = (quadratic - log_variance) / 2
-        return np.stack(
-            [log_narrow, log_wide, -ratio] if swapped else [log_wide, log_narrow, ratio]
-        )
+            z = (x - mean) / deviation
+            # x - z, without the cancellation of nearly equal distributions.
+            apart = (
+                mean / deviation - math.expm1(-log_variance / 2) * x
+                if abs(log_variance) < 1
+                else x - z
+            )
+            logs = np.stack([z**2 + log_variance, x**2]) + math.log(2 * math.pi)
+            return np.vstack([-logs / 2, (apart * (x + z) - log_variance) / 2])
+
+    def integrand(x: Floats) -> Floats:
+        cells = masses(x)
+        leads, values = (cells[2] < 0) & (cells[1] > -1e12), np.zeros(len(x))
+        values[leads] = terms(np.ascontiguousarray(np.maximum(cells[:, leads], -1e300)))
+        return values
 
     steps = np.concatenate([_DEVIATIONS, -_DEVIATIONS])
-    edges = np.unique([*steps, *(mean + steps / math.sqrt(precision)), -math.inf, math.inf])
-    return _integrate(lambda x: terms(masses(x)), _separated(_with_crossings(masses, edges)))
+    others = mean + steps * deviation
+    edges = np.unique([*steps, *others[np.abs(others) < 1e6], -math.inf, math.inf])
+    return _integrate(integrand, _separated(_with_crossings(masses, edges)))

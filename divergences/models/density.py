@@ -26,6 +26,7 @@ class Density:
     log_pdf: Callable[[Floats], Floats]
     support: tuple[float, float] = (-math.inf, math.inf)
     breaks: Sequence[float] = ()
+    underflows: bool = False  # -inf within the support may only mean very small
 
     def __post_init__(self) -> None:
         if not self.support[0] < self.support[1]:
@@ -35,10 +36,13 @@ class Density:
     def from_scipy(cls, distribution: Any) -> Density:
         """The density of a frozen ``scipy.stats`` distribution."""
         quantiles = [*distribution.ppf(_TAILS), *distribution.isf(_TAILS)]
-        return cls(distribution.logpdf, distribution.support(), quantiles)
+        return cls(distribution.logpdf, distribution.support(), quantiles, underflows=True)
+
+    def covers(self, points: Floats) -> Any:
+        return (self.support[0] <= points) & (points <= self.support[1])
 
     def log_prob(self, points: Floats) -> Floats:
-        inside = (self.support[0] <= points) & (points <= self.support[1])
+        inside = self.covers(points)
         logs = np.full(points.shape, -math.inf)
         with np.errstate(divide="ignore", over="ignore"):
             logs[inside] = self.log_pdf(points[inside])

@@ -18,11 +18,12 @@ from divergences.catalog import (
 )
 from divergences.custom import CustomDivergence
 from divergences.engines import enumeration, sorting
+from divergences.engines.direct import Direct
 from divergences.engines.elimination import JS_NODES, Elimination
 from divergences.engines.listed import segment_divergences
 from divergences.engines.pair import Pair, Paired
-from divergences.errors import InputError, TooLargeError
-from divergences.factors import MAX_TABLE_ENTRIES, Floats
+from divergences.errors import InputError, TooLargeError, amount
+from divergences.factors import MAX_BYTES, Floats
 from divergences.graphs import Scope, as_names
 from divergences.ground import Axis, Ground
 from divergences.matching import matched_factors
@@ -34,7 +35,8 @@ from divergences.planning.tables import FiniteProblem
 _ENUMERATION_NS, _LOOKUP_NS, _CUSTOM_NS = 2.0, 1.0, 40.0
 _ELIMINATION_NS, _REFACTORING_NS = 4.0, 100.0
 _SORTING_NS, _BUCKET_NS = 100.0, 10_000.0
-_FEW_STATES = 2**15
+_REFACTORING_BYTES = 150
+_FEW_STATES, _MAX_REFACTORED_AT_ONCE = 2**15, 2**16
 _MAX_LISTED_MARGINAL = 2**22
 _MAX_SORTED_STATES = 2**80
 
@@ -112,9 +114,9 @@ class DiscreteProblem(FiniteProblem):
             yield self._enumeration(self.pair, record)
         try:
             yield from self._at_treewidth(record)
-        except TooLargeError:
-            if method:
-                raise
+        except TooLargeError as error:
+            if method or self.states > 2**60:
+                raise TooLargeError(f"{error}; divergences.estimate gives proved bounds") from None
         if self.pair.layout.states > _FEW_STATES:
             yield self._enumeration(self.pair, record)
 
@@ -135,14 +137,36 @@ class DiscreteProblem(FiniteProblem):
 
         return Route(plan, streamed)
 
+    @property
+    def _goes_direct(self) -> bool:
+        return not self.pair.one_dag and self.pair.buckets.states > _MAX_REFACTORED_AT_ONCE
+
+    def _eliminate(self, job: Callable[[Direct | Elimination], float | None]) -> float:
+        """Run a job directly where that is cheaper and keeps its digits, else on one DAG."""
+        if self._goes_direct:
+            if (value := job(Direct(self.pair))) is not None:
+                return value
+            if (needed := _REFACTORING_BYTES * self.pair.buckets.states) > MAX_BYTES:
+                raise TooLargeError(
+                    f"these models are so close that an accurate result needs {amount(needed)} "
+                    "bytes, "
+                    f"and the limit is {amount(MAX_BYTES)}; divergences.estimate gives proved "
+                    "bounds"
+                )
+        value = job(self.elimination)
+        assert value is not None
+        return value
+
+    def _alpha(self, a: float) -> float:
+        return self._eliminate(lambda engine: engine.alpha(a))
+
     def _at_treewidth(self, record: Divergence) -> Iterator[Route]:
         if isinstance(record, Renyi):
-            yield Route(
-                self._passes("elimination", 3), lambda: self.elimination.renyi(record.order)
-            )
+            plan = self._passes("elimination", 3)
+            yield Route(plan, lambda: self._eliminate(lambda engine: engine.renyi(record.order)))
         elif record is JENSEN_SHANNON:
             plan = self._passes("quadrature", len(JS_NODES))
-            yield Route(plan, lambda: self.elimination.jensen_shannon())
+            yield Route(plan, lambda: self._eliminate(lambda engine: engine.jensen_shannon()))
         elif record is TOTAL_VARIATION and self.pair.layout.states <= _MAX_SORTED_STATES:
             split = sorting.best_split(self.pair.layout, self.pair.buckets)
             seconds = 1e-9 * (_SORTING_NS * split.entries + 50 * _BUCKET_NS)
@@ -150,16 +174,18 @@ class DiscreteProblem(FiniteProblem):
             yield Route(plan, lambda: sorting.total_variation(self.pair.joint, split))
         elif isinstance(record, FDivergence) and (parts := record.alpha_sum):
             plan = self._passes("elimination", len(parts))
-            yield Route(plan, lambda: sum(w * self.elimination.alpha(a) for w, a in parts))
+            yield Route(plan, lambda: sum(w * self._alpha(a) for w, a in parts))
 
     def _passes(self, method: str, count: int) -> Plan:
         buckets = self.pair.buckets
         nanoseconds = count * _ELIMINATION_NS * buckets.states
         nanoseconds += (1 + count / 10) * _BUCKET_NS * len(buckets.order)
         memory = 24.0 * buckets.entries + 100 * sum(self.pair.layout.sizes)
-        if not self.pair.one_dag:
+        if self._goes_direct:
+            nanoseconds += 6 * _ELIMINATION_NS * buckets.states
+        elif not self.pair.one_dag:
             nanoseconds += (_REFACTORING_NS + 20 * count) * buckets.states + 100 * _BUCKET_NS
-            memory += 150 * buckets.states * (1 + (buckets.states > MAX_TABLE_ENTRIES))
+            memory += _REFACTORING_BYTES * buckets.states
         return Plan(method, 1e-9 * nanoseconds, memory)
 
     def run(self, records: Sequence[Divergence], routes: Sequence[Route]) -> list[float]:

@@ -31,6 +31,8 @@ class Plan:
         return self.seconds <= max_seconds and self.bytes <= MAX_BYTES
 
     def __str__(self) -> str:
+        if self.seconds > 1e12:
+            return f"{self.method}, more than 1e12 s"
         seconds = amount(self.seconds) if self.seconds > 10 else f"{self.seconds:.1g}"
         return f"{self.method}, about {seconds} s and {amount(math.ceil(self.bytes / 1e6))} MB"
 
@@ -107,7 +109,10 @@ class Problem:
                     f"{record.label} is finite but beyond the range of a float; "
                     "'renyi:A' gives the same quantity on a logarithmic scale"
                 )
-        return [value + 0.0 for value in values]  # never -0.0
+        # Rounding must not give -0.0, or more than disjoint supports do.
+        return [
+            min(value, catalog.ceiling(r)) + 0.0 for r, value in zip(records, values, strict=True)
+        ]
 
     def run(self, records: Sequence[Divergence], routes: Sequence[Route]) -> list[float]:
         return [route.run() for route in routes]

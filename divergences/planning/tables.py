@@ -81,6 +81,8 @@ def array_ground(shape: tuple[int, ...], coordinates: Any, metric: Any) -> Groun
 
 def as_tables(p: Any, q: Any) -> tuple[Floats, Floats]:
     """Two arrays of probabilities. Two pandas Series are matched by their labels."""
+    if isinstance(p, str) or isinstance(q, str):
+        raise InputError("a distribution cannot be text; divergences.load opens a name or a file")
     if all(hasattr(side, "reindex") and side.ndim == 1 for side in (p, q)):
         p, q = p.align(q, fill_value=0)
     ours, theirs = (as_floats(side, "a distribution that is not a model") for side in (p, q))

@@ -195,6 +195,10 @@ def _kind(values: pd.Series[Any], distinct: int) -> str:
     inferred = kinds_of.infer_dtype(values)
     if inferred in ("date", "datetime", "datetime64"):
         return "date" if distinct else "categorical"
+    if inferred in ("timedelta", "timedelta64", "period", "complex"):
+        raise InputError(
+            f"column {values.name!r} holds {inferred} values; convert them to numbers or dates"
+        )
     if inferred in ("integer", "floating", "mixed-integer-float", "decimal"):
         if distinct <= min(_FEW_VALUES, max(2, len(values) // 5)) and inferred != "decimal":
             return "categorical"

@@ -45,10 +45,15 @@ def _adam(
 ) -> torch.optim.AdamW:
     tables = {module.table for module in player.modules() if isinstance(module, Lookup)}
     groups = [
-        {"params": [p for p in player.parameters() if (p in tables) == is_table], "start": rate}
-        for is_table, rate in ((True, table_rate), (False, network_rate))
+        {
+            "params": [p for p in player.parameters() if (p in tables) == is_table],
+            "start": rate,
+            "betas": (0.5, memory),
+        }
+        # A short memory lets a table's rarest entries keep moving as their gradients vanish.
+        for is_table, rate, memory in ((True, table_rate, 0.9), (False, network_rate, 0.99))
     ]
-    return torch.optim.AdamW(groups, weight_decay=decay, betas=(0.5, 0.99), eps=1e-10, fused=True)
+    return torch.optim.AdamW(groups, weight_decay=decay, eps=1e-10, fused=True)
 
 
 class Trainer(nn.Module):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import divergences as dv
 from benchmarks.common import numpy_joint, perturbed, random_network, repository_network, to_pyagrum
 from divergences.catalog import NAMED
+from divergences.planning import discrete
 from verify import precise, strategies
 
 ALPHAS = ["alpha:0.3", "alpha:1e-9", "alpha:0.999999999", "alpha:2.5", "alpha:-1.5"]
@@ -76,6 +77,22 @@ def test_different_graphs(first, second, order):
         {name[v]: table for v, table in net.tables.items()},
     )
     assert_all_routes(first[0], renamed, floor=1e-24)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_large_fields_and_different_graphs_go_direct(seed, monkeypatch):
+    monkeypatch.setattr(discrete, "_MAX_REFACTORED_AT_ONCE", 0)
+    p, q = random_network(5, seed=seed), random_network(5, seed=seed + 100)
+    q = q.with_tables({"X0": [1, 0]}) if seed % 3 == 0 else q
+    field = dv.MarkovField(p.states, [([*p.parents[v], v], 7 * t**2) for v, t in p.tables.items()])
+    for pair in [
+        (p, q),
+        (q, field),
+        (field, p),
+        (extreme_pair(seed)[0], random_network(3, seed=seed + 1)),
+    ]:
+        assert_all_routes(*pair, digits=400, floor=1e-28)
+    assert_all_routes(perturbed(field.to_bayes_net(), size=1e-4), field, rel=1e-9)
 
 
 def extreme_pair(seed):

@@ -152,6 +152,20 @@ def test_repository_networks(name, tmp_path):
     assert dv.divergence(p, dv.load(tmp_path / "copy.json"), "kl") == 0
 
 
+def test_tails_and_distances_that_underflow():
+    standard = dv.Gaussian([0], [[1]])
+    assert dv.divergence(dv.Gaussian([1e9], [[2]]), standard, "tv") == pytest.approx(1, rel=1e-12)
+    wide = dv.Gaussian([1], [[1.2]])
+    assert dv.divergence(wide, standard, "f:(t-1)**2") == pytest.approx(
+        dv.divergence(wide, standard, "chi2")
+    )
+    # SciPy takes the logarithm of this density after it has underflowed.
+    expected = math.log(2) + math.sqrt(2 / math.pi) - math.log(2 * math.pi * math.e) / 2
+    assert dv.divergence(stats.norm(), stats.laplace(), "kl") == pytest.approx(expected)
+    with pytest.raises(dv.InputError, match="underflow"):
+        dv.divergence(stats.laplace(scale=100), stats.laplace(), "kl")
+
+
 def test_densities():
     names = ["kl", "js", "tv", "h2", "renyi:0.5"]
     expected = dv.divergences(dv.Gaussian([1000], [[0.25]]), dv.Gaussian([1001], [[4]]), names)
