@@ -1,7 +1,5 @@
 """Figures 8 and 11: contour maps of the subadditivity gap."""
 
-import math
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -54,7 +52,7 @@ def autoregressive(resolution: int = 61) -> Figure:
     """Figure 11: the gaps of seven divergences on two binary auto-regressive sequences."""
     examples = {
         "Example 4": (example_4, np.linspace(-4, 4, _checked(resolution))),
-        "Example 5": (example_5, np.linspace(0.002, 0.998, resolution)),
+        "Example 5": (example_5, np.linspace(0.02, 0.98, resolution)),
     }
     figure = Figure(figsize=(13, 10.6), layout="constrained")
     grid = figure.add_gridspec(4, 4, wspace=0.06)
@@ -96,9 +94,8 @@ def _panel(axes: Axes, surface: Surface) -> None:
     axis, gaps, _ = surface
     levels = MaxNLocator(8).tick_values(min(0.0, gaps.min()), gaps.max())
     filled = axes.contourf(axis, axis, gaps, levels, cmap="cividis")
-    bar = axes.figure.colorbar(filled, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
-    bar.ax.set_xlabel("Δ")
+    axes.figure.colorbar(filled, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
     equal = axis[np.diagonal(gaps) == 0]
     axes.plot(equal, equal, **_ZERO_LINE)  # type: ignore[arg-type]
-    ticks = np.linspace(math.floor(axis[0]), math.ceil(axis[-1]), 3)
-    axes.set(xlabel="$x$", ylabel="$y$", xticks=ticks, yticks=ticks)
+    axes.set(xlabel="$x$", ylabel="$y$")
+    axes.locator_params(nbins=4)
