@@ -258,8 +258,7 @@ STATEMENTS = [
         "lem-23",
         "Lemma 23",
         "corrected",
-        "If A ≤ f̂1/f̂2 ≤ B on an interval that holds every joint ratio, D_f1 has the constant "
-        "B/A.",
+        "If A ≤ f̂1/f̂2 ≤ B on an interval that holds every joint ratio, D_f1 has the constant B/A.",
         [
             Property("the constant that bound reports", POSITIVE, compared, TILTED),
             Refutation("the constant is A/B (witness one bit, where joint = sum)", reciprocal),
