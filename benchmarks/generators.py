@@ -63,7 +63,9 @@ def least_squares(rows, dag):
 
 
 def medians(runs):
-    return [statistics.median(own) if None not in own else None for own in zip(*runs, strict=True)]
+    """Of each column, over the seeds that have it."""
+    columns = ([value for value in own if value is not None] for own in zip(*runs, strict=True))
+    return [statistics.median(own) if own else None for own in columns]
 
 
 def exact_kl(name, seed):
@@ -82,14 +84,14 @@ def detection(name, seed, options):
     (model, seconds), (alone, alone_seconds) = (
         fitted(train, graph, seed, **s) for s in ({}, CRITICS_ALONE)
     )
-    stems = [options.peers / f"{peer}-{name}-{seed}" for peer in ("TVAE", "CTGAN")]
+    paths = [options.peers / f"{peer}-{name}-{seed}.parquet" for peer in ("TVAE", "CTGAN")]
     samples = [
         *(trained.sample(len(test), seed=seed) for trained in (model, alone)),
         plain_rows(train, graph, model.graph, len(test)),
-        *(pd.read_parquet(stem.with_suffix(".parquet")) for stem in stems),
+        *(pd.read_parquet(path) if path.exists() else None for path in paths),
     ]
     scores = [None if fake is None else auc(test, fake) for fake in samples]
-    return *scores, seconds, alone_seconds, float(stems[0].with_suffix(".seconds").read_text())
+    return *scores, seconds, alone_seconds, float(paths[0].with_suffix(".seconds").read_text())
 
 
 if __name__ == "__main__":
