@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -12,6 +13,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_runtest_protocol():
+    # Peer libraries reset OpenMP's thread count, and workers that spin on shared cores crawl.
+    torch.set_num_threads(1)
 
 
 @pytest.fixture
