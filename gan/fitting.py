@@ -20,7 +20,7 @@ from divergences.graphs import as_names
 from divergences.progress import track_stages
 from gan.blueprint import Blueprint, missing_rules
 from gan.data.graphs import GraphWarning, as_graph, column_structure, critic_sets, generating_dag
-from gan.data.table import Table, as_frame, infer_columns
+from gan.data.table import Table, as_frame, infer_columns, label_columns
 from gan.evaluation.dependence import unexplained_pairs
 from gan.model import Model
 from gan.networks.generators import tabulated
@@ -91,13 +91,9 @@ def fit(
         )
 
     graph, rng = as_graph(graph), np.random.default_rng(options.seed)
-    states, kinds = (
-        getattr(graph, "states", {}),
-        {str(name): kind for name, kind in (types or {}).items()},
-    )
-    frame = as_frame(
-        data, [*states, *(n for n, kind in kinds.items() if kind == "categorical")], drop
-    )
+    states = getattr(graph, "states", {})
+    kinds = {str(name): kind for name, kind in (types or {}).items()}
+    frame = as_frame(data, label_columns(kinds, states), drop)
     columns = infer_columns(frame, kinds, states)
     for column in columns:
         log.info("%s: %s, %s", column.name, column.kind, column.describe())
@@ -105,10 +101,11 @@ def fit(
 
     structure = column_structure(table, graph, variables or {}, window, as_names(drop))
     sets = critic_sets(structure, neighborhoods)
-    dag = structure.oriented()
     if options.generator == "graph":
         dag = generating_dag(structure, sets)
         sets = dv.neighborhoods(dag)
+    else:
+        dag = structure.oriented()
     headers = [name if isinstance(name, int) else str(name) for name in frame.columns.tolist()]
     tables = tabulated(columns, dag, len(table))
     blueprint = Blueprint(columns, headers, dag, sets, tables, missing_rules(table, dag), options)

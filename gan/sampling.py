@@ -31,7 +31,7 @@ _PILOT_ROWS, _MAX_PROPOSALS_PER_ROW = 2**16, 100_000
 class Fixed(NamedTuple):
     """A value that a column is held at."""
 
-    cell: Any  # as the user gets it back
+    cell: float  # a category's position, or a number at full precision
     encoded: float
     low: float  # the range of encodings that round to it
     high: float
@@ -131,13 +131,9 @@ class Sampler:
     ) -> Floats:
         order, count = self.dag.topological_order, len(self.columns)
         families = [(v,) if v in do else family for v, family in enumerate(self.dag.scopes)]
-        upstream = (
-            reachable(given, families)
-            if isinstance(self.generator, GraphGenerator)
-            else set(order)
-            if given
-            else set()
-        )
+        upstream = reachable(given, families)
+        if given and not isinstance(self.generator, GraphGenerator):
+            upstream = set(order)  # an mlp draws a whole row at once
         first, rest = [v for v in order if v in upstream], [v for v in order if v not in upstream]
         units = np.empty((count, rows))
         done = proposed = 0

@@ -148,10 +148,9 @@ class DiscreteProblem(FiniteProblem):
                 return value
             if (needed := _REFACTORING_BYTES * self.pair.buckets.states) > MAX_BYTES:
                 raise TooLargeError(
-                    f"these models are so close that an accurate result needs {amount(needed)} "
-                    "bytes, "
-                    f"and the limit is {amount(MAX_BYTES)}; divergences.estimate gives proved "
-                    "bounds"
+                    "these models are so close that an accurate result needs "
+                    f"{amount(needed)} bytes, and the limit is {amount(MAX_BYTES)}; "
+                    "divergences.estimate gives proved bounds"
                 )
         value = job(self.elimination)
         assert value is not None

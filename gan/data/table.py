@@ -40,6 +40,11 @@ def as_frame(data: Any, labels: Collection[str] = (), drop: Sequence[str] = ()) 
     return frame
 
 
+def label_columns(types: Mapping[str, str], states: Mapping[str, Sequence[str]]) -> list[str]:
+    """The columns that a file must keep as typed, because they are known to be categories."""
+    return [*states, *(name for name, kind in types.items() if kind == "categorical")]
+
+
 def check_columns(named: Collection[str], columns: Sequence[str], where: str) -> None:
     if unknown := [name for name in named if name not in columns]:
         raise InputError(

@@ -54,7 +54,7 @@ def _short(name: str, width: int = 16) -> str:
 
 def _graph(evaluation: Evaluation) -> Figure:
     """Each variable colored by how far its family is above its floor. Arrows point down."""
-    excess = {names[-1]: max(s.value - (s.floor or 0), 0) for names, s in evaluation.local.items()}
+    excess = {names[-1]: max(s.value - s.floor, 0) for names, s in evaluation.local.items()}
     graph = nx.DiGraph(evaluation.dag.to_networkx().subgraph(list(excess)[:_MOST_NODES]))
     places: dict[str, tuple[float, float]] = {}
     depth = 0
@@ -73,7 +73,7 @@ def _graph(evaluation: Evaluation) -> Figure:
     axes = figure.add_subplot(xlim=(-0.03, 1.03), ylim=(0.5 - depth, 0.5))
     axes.set_axis_off()
     # With a scale no finer than the floors, pure noise stays pale.
-    top = max([*excess.values(), *(s.floor or 0 for s in evaluation.local.values()), 0.005])
+    top = max([*excess.values(), *(s.floor for s in evaluation.local.values()), 0.005])
     colors = ScalarMappable(Normalize(0, top), "Oranges")
     boxes = {}
     for name, (x, y) in places.items():

@@ -24,7 +24,7 @@ from divergences.progress import track
 from gan.data.columns import MISSING, Categorical
 from gan.data.graphs import as_graph, column_structure
 from gan.data.structure_search import climb, table_score
-from gan.data.table import Table, as_frame, infer_columns
+from gan.data.table import Table, as_frame, infer_columns, label_columns
 from gan.evaluation.dependence import unexplained_pairs
 from gan.model import Model, load
 from gan.networks.layers import Features
@@ -47,7 +47,7 @@ MEANINGS = {
 
 class Score(NamedTuple):
     value: float
-    floor: float | None
+    floor: float
 
 
 @dataclass(frozen=True)
@@ -151,12 +151,12 @@ def _measures(reference: Table, dag: Structure) -> dict[str, Callable[[Table], f
         score = table_score(*table.binned(_BINS))
         return sum(score(family[-1], frozenset(family[:-1])) for family in dag.scopes)
 
-    edges = _found_edges(reference, dag)
+    features, score, edges = _features(reference), bic(reference), _found_edges(reference, dag)
     return {
-        "energy": lambda other: dv.energy(_features(reference), _features(other)),
+        "energy": lambda other: dv.energy(features, _features(other)),
         "detection_auc": lambda other: neural_auc(reference, other),
         "boosted_auc": lambda other: boosted_auc(reference, other),
-        "relative_bic": lambda other: bic(other) - bic(reference),
+        "relative_bic": lambda other: bic(other) - score,
         "relative_ged": lambda other: len(set(map(frozenset, edges ^ _found_edges(other, dag)))),
         "lost_categories": lambda other: sum(map(len, _lost(reference, other).values())),
     }
@@ -243,9 +243,7 @@ def evaluate(
     """
     graph, rng = as_graph(graph), np.random.default_rng(seed)
     states, types = getattr(graph, "states", {}), types or {}
-    real = as_frame(
-        real, [*states, *(n for n, kind in types.items() if kind == "categorical")], drop
-    )
+    real = as_frame(real, label_columns(types, states), drop)
     model = load(fake) if isinstance(fake, str | Path) and Path(fake).is_dir() else fake
     model = model if isinstance(model, Model) else None
     text = as_names(real.select_dtypes(exclude=["number", "datetime", "datetimetz"]).columns)
@@ -261,7 +259,8 @@ def evaluate(
     ours, theirs = rng.permutation(len(real)), len(real) + rng.permutation(len(fake))
     chosen = ours[:rows], theirs[:rows], ours[rows : 2 * rows]
     reference, synthetic, other = map(pooled.rows, chosen)
-    dag = column_structure(pooled.rows(ours), graph, {}, None, as_names(drop)).oriented()
+    all_real = pooled.rows(ours)
+    dag = column_structure(all_real, graph, {}, None, as_names(drop)).oriented()
 
     measures = _measures(reference, dag)
     scores = {
@@ -282,7 +281,7 @@ def evaluate(
         rows,
         scores,
         {dag.names(scope): Score(*values) for scope, values in by_excess},
-        _lost(pooled.rows(ours), pooled.rows(theirs)),
+        _lost(all_real, pooled.rows(theirs)),
         unexplained_pairs(reference, synthetic, dag),
         *_exact(graph, model, other, synthetic),
         dag,

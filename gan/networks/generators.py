@@ -23,10 +23,10 @@ _MAX_TABLE_CELLS = 2**14
 
 def tabulated(columns: Sequence[Column], dag: Structure, rows: int) -> list[int]:
     """The categorical variables whose parents are categorical and have few settings."""
+    limit = min(max(rows // _ROWS_PER_CELL, 16), _MAX_TABLE_CELLS)
     chosen = []
     for family in dag.scopes:
         sizes = [column.size for v in family if isinstance(column := columns[v], Categorical)]
-        limit = min(max(rows // _ROWS_PER_CELL, 16), _MAX_TABLE_CELLS)
         if len(sizes) == len(family) and (len(family) == 1 or math.prod(sizes) <= limit):
             chosen.append(family[-1])
     return chosen
@@ -64,10 +64,7 @@ class Block(nn.Module):
         sizes = [[len(features.places[v]) for v in family[:-1]] for family in families]
         self._parents = torch.tensor([[*f[:-1], *[f[-1]] * (width - len(f) + 1)] for f in families])
         strides = (
-            [
-                [math.prod(s[i + 1 :]) * (is_table and i < len(s)) for i in range(width)]
-                for s in sizes
-            ]
+            [[math.prod(s[i + 1 :]) * (i < len(s)) for i in range(width)] for s in sizes]
             if is_table
             else []
         )
@@ -105,7 +102,7 @@ class GraphGenerator(nn.Module):
         rng: torch.Generator,
     ) -> None:
         super().__init__()
-        self.dag, self.features = dag, Features(columns)
+        self.features = Features(columns)
         widths = [len(places) for places in self.features.places]
         inputs = [sum(widths[v] for v in family[:-1]) for family in dag.scopes]
         rows = [math.prod(widths[v] for v in family[:-1]) for family in dag.scopes]
