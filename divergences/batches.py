@@ -14,7 +14,6 @@ from divergences.errors import InputError, TooLargeError, amount
 from divergences.factors import MAX_TABLE_ENTRIES, Floats
 from divergences.planning.problem import MAX_SECONDS, Plan
 from divergences.planning.tables import array_ground, as_tables, table_masses
-from divergences.progress import track
 
 
 def batch(
@@ -76,5 +75,4 @@ def batch(
     if not (plan := Plan("transport", count * seconds, memory)).fits(max_seconds):
         raise TooLargeError(f"the batch needs {plan}; the limit is {max_seconds:g} s (max_seconds)")
     solver = transport.Solver(ground, record.order)
-    pairs = track(masses.reshape(3, count, size).swapaxes(0, 1), count, record.label)
-    return np.array([solver.distance(pair) for pair in pairs]).reshape(outer)
+    return solver.distances(masses.reshape(3, count, size), record.label).reshape(outer)

@@ -1,4 +1,4 @@
-"""Wasserstein distances between listed masses, by POT's network simplex."""
+"""Wasserstein distances between listed masses, by POT's network simplex unless many and small."""
 
 from __future__ import annotations
 
@@ -8,17 +8,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from divergences.engines.augmenting import least_costs
 from divergences.engines.cells import differences
 from divergences.errors import TooLargeError
 from divergences.factors import Floats
 from divergences.ground import Ground
+from divergences.progress import track
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array
 
 MAX_PIVOTS = 2**40
+MAX_PATHS = 10_000
 _OPTIMAL = 1
 _DENSE_IS_QUICKER = 128
+_PATHS_ARE_QUICKER = {"dense": 40, "line": 16, "simplex": 16, "grid": 0}  # up to so many states
+_BLOCK = 4096
 
 
 class Coupling(NamedTuple):
@@ -92,6 +97,25 @@ class Solver:
             return float((moved * _on_grid(surplus / moved, self.ground)) ** (1 / self.order))
         return self._dense(masses, surplus)[0]
 
+    def distances(self, masses: Floats, description: str) -> Floats:
+        """The distance of each pair, for masses of shape (3, pairs, states)."""
+        found = np.full(masses.shape[1], math.nan)
+        states = np.arange(masses.shape[2])
+        if len(states) <= _PATHS_ARE_QUICKER[self.route]:
+            costs = self.all_costs
+            costs = self.ground.costs(states, states, self.order) if costs is None else costs
+            # A price is a sum of costs, and must not overflow.
+            blocks = range(0, len(found) if costs.max() < 1e300 else 0, _BLOCK)
+            for start in track(blocks, len(blocks), description):
+                block = masses[:, start : start + _BLOCK]
+                surplus = differences(block.reshape(3, -1)).reshape(block.shape[1:])
+                totals = least_costs(*self._sides(block, surplus), costs, MAX_PATHS)
+                found[start : start + _BLOCK] = totals ** (1 / self.order)
+        unsolved = np.flatnonzero(np.isnan(found))
+        for pair in track(unsolved, len(unsolved), description):
+            found[pair] = self.distance(masses[:, pair])
+        return found
+
     def coupling(self, masses: Floats) -> Coupling:
         from scipy.sparse import coo_array, diags_array
 
@@ -103,8 +127,14 @@ class Solver:
             plan = coo_array(plan + diags_array(np.exp(masses[:2].min(axis=0))))
         return Coupling(distance, plan)
 
+    def _sides(self, masses: Floats, surplus: Floats) -> tuple[Floats, Floats]:
+        """Supply and demand, where they are positive."""
+        if self.shared_mass_stays:
+            return surplus, -surplus
+        return np.exp(masses[0]), np.exp(masses[1])
+
     def _dense(self, masses: Floats, surplus: Floats) -> tuple[float, Any, Any, Floats]:
-        supply, demand = (surplus, -surplus) if self.shared_mass_stays else np.exp(masses[:2])
+        supply, demand = self._sides(masses, surplus)
         sources, targets = np.flatnonzero(supply > 0), np.flatnonzero(demand > 0)
         if not (sources.size and targets.size):
             return 0.0, sources, targets, np.zeros((0, 0))

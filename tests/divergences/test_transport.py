@@ -62,6 +62,60 @@ def test_a_solver_that_stops_early_is_an_error(monkeypatch):
         dv.divergence(p, perturbed(p), "w1")
 
 
+def awkward_tables(shape):
+    """Spread, sparse, tied, tiny, uniform and single masses."""
+    rng, size = np.random.default_rng(0), int(np.prod(shape))
+    weights = np.concatenate(
+        [
+            rng.random((3, size)),
+            rng.random((3, size)) * (rng.random((3, size)) < 0.4) + np.eye(size)[-1],
+            rng.integers(0, 3, (3, size)) + np.eye(size)[0],
+            10 ** rng.uniform(-40, 0, (2, size)),
+            [np.ones(size), *np.eye(size)[[0, -1]]],
+        ]
+    )
+    return (weights / weights.sum(axis=1, keepdims=True)).reshape(-1, *shape)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3.5])
+@pytest.mark.parametrize("ground", ["default", "repeated points", "any matrix"])
+@pytest.mark.parametrize("shape", [(1,), (7,), (2, 2, 2, 2), (3, 4), (4, 3, 3), (6, 7)])
+def test_batches_against_pot(shape, ground, order):
+    tables, rng = awkward_tables(shape), np.random.default_rng(1)
+    codes = np.indices(shape).reshape(len(shape), -1).T
+    matrix = rng.integers(0, 4, (len(codes),) * 2).astype(float)
+    options, distances = {
+        "default": ({}, np.sqrt(cdist(codes, codes, "hamming") * len(shape))),
+        "repeated points": (
+            {"coordinates": {axis: np.arange(card) // 2 for axis, card in enumerate(shape)}},
+            cdist(codes // 2, codes // 2),
+        ),
+        "any matrix": ({"metric": matrix}, matrix),
+    }[ground]
+    name = f"wasserstein:{order}"
+    found = dv.batch(tables[:, None], tables[None], name, axes=len(shape), **options)
+    flat, costs = tables.reshape(len(tables), -1), distances**order
+    expected = [[ot.emd2(p, q, costs) for q in flat] for p in flat]
+    np.testing.assert_allclose(found**order, expected, rtol=1e-11, atol=1e-14 * costs.max())
+    assert ground == "any matrix" or not found.diagonal().any()
+
+
+def test_a_batch_keeps_tiny_differences():
+    p = np.full((2, 2), 0.25)
+    q = p + 2.0**-50 * np.array([[1, 0], [0, -1]])
+    assert dv.batch(p, q, "w1", axes=2) == pytest.approx(2**-49.5, rel=1e-12, abs=0)
+
+
+def test_small_batches_need_pot_only_when_paths_run_out(monkeypatch):
+    tables = awkward_tables((3, 3))
+    with monkeypatch.context() as patch:
+        patch.delattr(transport, "_solve")
+        expected = dv.batch(tables, tables[::-1], "w1", axes=2)
+    monkeypatch.setattr(transport, "MAX_PATHS", 2)
+    monkeypatch.setattr(transport, "_BLOCK", 3)
+    np.testing.assert_allclose(dv.batch(tables, tables[::-1], "w1", axes=2), expected, rtol=1e-12)
+
+
 def test_sixteen_independent_bits():
     rng = np.random.default_rng(0)
     ours, theirs = rng.uniform(0.2, 0.8, (2, 16))

@@ -1,0 +1,116 @@
+"""Many small transport problems with one cost matrix, by successive shortest paths.
+
+Each source in turn sends its mass along the cheapest path to a target that has room, a path that
+may undo earlier moves. Prices on both sides keep every step's cost non-negative, so Dijkstra's
+search finds it. Nothing is compared with a tolerance, and ties need no pivoting rule.
+"""
+
+import math
+
+import numpy as np
+
+from divergences.engines.compiling import inlined, kernel
+from divergences.factors import Floats, Integers
+
+
+@kernel
+def least_costs(supplies: Floats, demands: Floats, costs: Floats, most_paths: int) -> Floats:
+    """The optimal cost of each row, or NaN where ``most_paths`` paths were not enough.
+
+    Entries that are not positive take no part, so a signed difference can be passed as it is.
+    """
+    size = len(costs)
+    totals = np.empty(len(supplies))
+    tables, floats, integers = (
+        np.empty((2, size, size)),
+        np.empty((6, size)),
+        np.empty((6, size), np.int64),
+    )
+    own_costs, flows = tables[0], tables[1]
+    supply, demand, source_prices, target_prices = floats[0], floats[1], floats[2], floats[3]
+    sources, targets, came_by, came_from = integers[0], integers[1], integers[2], integers[3]
+    distances, unsettled, reached, settled = floats[4], floats[5], integers[4], integers[5]
+    for problem in range(len(totals)):
+        rows = _gather(supplies[problem], supply, sources)
+        columns = _gather(demands[problem], demand, targets)
+        for i in range(rows):
+            source_prices[i] = 0.0
+            for j in range(columns):
+                own_costs[i, j], flows[i, j] = costs[sources[i], targets[j]], 0.0
+        target_prices[:] = 0.0
+        start, with_room, paths = 0, columns, 0
+        # The two totals agree only within rounding, so either side may run out first.
+        while start < rows and with_room and paths < most_paths:
+            for j in range(columns):
+                distances[j] = unsettled[j] = math.inf
+            came_by[:] = -1
+            reached[0], came_by[start] = start, size
+            scanned, found, done, length, end = 0, 1, 0, 0.0, 0
+            while True:
+                for k in range(scanned, found):
+                    i = reached[k]
+                    source_prices[i] -= length
+                    for j in range(columns):
+                        through = own_costs[i, j] - source_prices[i] - target_prices[j]
+                        if through < distances[j]:
+                            distances[j] = unsettled[j] = through
+                            came_from[j] = i
+                scanned, length = found, math.inf
+                for j in range(columns):
+                    if unsettled[j] < length:
+                        length, end = unsettled[j], j
+                if demand[end] > 0.0:
+                    break
+                # A full target leads on to the sources that fill it.
+                target_prices[end] += length
+                distances[end], unsettled[end], settled[done] = -math.inf, math.inf, end
+                done += 1
+                for i in range(rows):
+                    if came_by[i] < 0 and flows[i, end] > 0.0:
+                        reached[found], came_by[i] = i, end
+                        found += 1
+            for k in range(found):
+                source_prices[reached[k]] += length
+            for k in range(done):
+                target_prices[settled[k]] -= length
+            sent = _send(flows, came_from, came_by, start, end, min(supply[start], demand[end]))
+            supply[start] -= sent
+            demand[end] -= sent
+            with_room -= demand[end] == 0.0
+            start += supply[start] == 0.0
+            paths += 1
+        total = 0.0
+        for i in range(rows):
+            for j in range(columns):
+                total += flows[i, j] * own_costs[i, j]
+        totals[problem] = math.nan if start < rows and with_room else total
+    return totals
+
+
+@inlined
+def _gather(masses: Floats, positive: Floats, states: Integers) -> int:
+    """List the positive masses and their states, and count them."""
+    count = 0
+    for state in range(len(masses)):
+        positive[count], states[count] = masses[state], state
+        count += masses[state] > 0.0
+    return count
+
+
+@inlined
+def _send(
+    flows: Floats, came_from: Integers, came_by: Integers, start: int, end: int, mass: float
+) -> float:
+    """Move mass along the path, but no more than the moves that it undoes. Return how much."""
+    i = came_from[end]
+    while i != start:
+        mass = min(mass, flows[i, came_by[i]])
+        i = came_from[came_by[i]]
+    i = came_from[end]
+    flows[i, end] += mass
+    while i != start:
+        j = came_by[i]
+        flows[i, j] -= mass
+        i = came_from[j]
+        flows[i, j] += mass
+    return mass
