@@ -1,11 +1,14 @@
 """The paper's own models."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from divergences.errors import InputError
+from divergences.factors import Floats
 from divergences.models.checks import as_floats
+from divergences.models.density import Density
 from divergences.models.discrete import BayesNet
 from divergences.models.gaussian import Gaussian
 
@@ -59,3 +62,12 @@ def example_4(coefficient: float) -> BayesNet:
 def example_5(chance: float) -> BayesNet:
     """Example 5: four bits with coefficients (1, -1), the second being 1 with this chance."""
     return autoregressive(4, [1, -1], [0.5, chance])
+
+
+def rippled(size: float) -> tuple[Density, Density]:
+    """Appendix M: (1 + size · sin x) N(0, 1), and N(0, 1)."""
+
+    def log_normal(x: Floats) -> Floats:
+        return -(x**2 + math.log(2 * math.pi)) / 2
+
+    return Density(lambda x: log_normal(x) + np.log1p(size * np.sin(x))), Density(log_normal)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import divergences as dv
 from divergences.factors import Floats
+from divergences.models.examples import rippled
 from verify import strategies, witnesses
 from verify.algebra import SMOOTH, T, centered, curvature, generator
 from verify.checks import Claims, Proof, Property, Refutation, Statement, at_most, equal, true
@@ -159,15 +160,6 @@ def alpha_one_sided(p: dv.BayesNet, q: dv.BayesNet, a: float) -> Claims:
         if a > 1 and high > 1.1:
             closed = (high**a - 1 - a * (high - 1)) / ((a - 1) * (high * math.log(high) - high + 1))
             yield equal("the closed form", alpha, closed)
-
-
-def rippled(size: float) -> tuple[dv.Density, dv.Density]:
-    """(1 + size · sin x) N(0, 1), and N(0, 1)."""
-
-    def log_normal(x: Floats) -> Floats:
-        return -(x**2 + math.log(2 * math.pi)) / 2
-
-    return dv.Density(lambda x: log_normal(x) + np.log1p(size * np.sin(x))), dv.Density(log_normal)
 
 
 def ripple(size: float) -> Claims:
