@@ -11,20 +11,18 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 import matplotlib
-import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from divergences.drawing.shading import MOST_NODES, shaded_graph
 from gan.data.columns import MISSING, Categorical
 from gan.data.table import Table
 from gan.evaluation.scores import MEANINGS, Evaluation
 
-_MOST_PLOTS, _MOST_NODES, _MOST_BARS, _MOST_LINES = 48, 80, 8, 25
+_MOST_PLOTS, _MOST_BARS, _MOST_LINES = 48, 8, 25
 _REAL, _FAKE = "#0072b2", "#e69f00"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1050px; margin: 2em auto; padding: 0 1em }
@@ -55,50 +53,10 @@ def _short(name: str, width: int = 16) -> str:
 def _graph(evaluation: Evaluation) -> Figure:
     """Each variable colored by how far its family is above its floor. Arrows point down."""
     excess = {names[-1]: max(s.value - s.floor, 0) for names, s in evaluation.local.items()}
-    graph = nx.DiGraph(evaluation.dag.to_networkx().subgraph(list(excess)[:_MOST_NODES]))
-    places: dict[str, tuple[float, float]] = {}
-    depth = 0
-    for generation in nx.topological_generations(graph):
-        ordered = sorted(
-            generation, key=lambda v: np.mean([places[u][0] for u in graph.pred[v]] or [0])
-        )
-        for start in range(0, len(ordered), 8):
-            row = ordered[start : start + 8]
-            # Staggering keeps the arrows of a chain from lying on each other.
-            places |= {
-                v: ((i + 0.35 + 0.3 * (depth % 2)) / len(row), -depth) for i, v in enumerate(row)
-            }
-            depth += 1
-    figure = Figure(figsize=(9.5, max(2.5, 0.75 * depth + 0.4)), layout="constrained")
-    axes = figure.add_subplot(xlim=(-0.03, 1.03), ylim=(0.5 - depth, 0.5))
-    axes.set_axis_off()
     # With a scale no finer than the floors, pure noise stays pale.
-    top = max([*excess.values(), *(s.floor for s in evaluation.local.values()), 0.005])
-    colors = ScalarMappable(Normalize(0, top), "Oranges")
-    boxes = {}
-    for name, (x, y) in places.items():
-        box = {
-            "boxstyle": "round,pad=0.35",
-            "facecolor": colors.to_rgba(np.array(excess[name])),
-            "edgecolor": "#555",
-        }
-        ink = "white" if excess[name] > 0.6 * top else "black"
-        boxes[name] = axes.text(
-            x, y, _short(name), ha="center", va="center", fontsize=8, color=ink, bbox=box
-        ).get_bbox_patch()
-    figure.colorbar(
-        colors, ax=axes, shrink=min(1, 5 / depth), label="local JS above its floor (nats)"
-    )
-    figure.draw_without_rendering()
-    for parent, child in graph.edges:
-        arrow = {
-            "arrowstyle": "-|>",
-            "color": "#888",
-            "patchA": boxes[parent],
-            "patchB": boxes[child],
-        }
-        axes.annotate("", places[child], places[parent], arrowprops=arrow, zorder=1)
-    return figure
+    least_top = max([0.005, *(s.floor for s in evaluation.local.values())])
+    label = "local JS above its floor (nats)"
+    return shaded_graph(evaluation.dag.to_networkx(), excess, label, least_top)
 
 
 def _marginal(axes: Axes, index: int, tables: Sequence[Table]) -> None:
@@ -168,7 +126,7 @@ def html_report(evaluation: Evaluation) -> str:
         ]
     parts += [
         f"<h2>Where the error is</h2><p>JS between the frequencies on each family, with numbers in "
-        f"four bins. The graph shows at most the {_MOST_NODES} worst variables.</p>{graph}",
+        f"four bins. The graph shows at most the {MOST_NODES} worst variables.</p>{graph}",
         _table(["family", *header], ([", ".join(names), *score] for names, score in local)),
     ]
     if evaluation.unexplained:

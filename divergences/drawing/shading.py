@@ -1,0 +1,72 @@
+"""A graph whose nodes are shaded by a number each, on a figure sized to hold its names."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Patch
+from matplotlib.textpath import text_to_path
+
+from divergences.drawing.diagrams import PLAIN, draw_graph
+from divergences.drawing.layout import arranged
+
+MOST_NODES = 80
+_FONT_SIZE, _LINE, _LONGEST = 9, 16, 48
+_INFINITE = {"facecolor": "#08306b", "edgecolor": "black"}
+_ABSENT = {"facecolor": "white", "edgecolor": "#444", "linestyle": ":"}
+
+
+def _lines(name: str) -> list[str]:
+    """A long name loses its middle, since names often differ only in their ends."""
+    if len(name) > _LONGEST:
+        name = f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"
+    return textwrap.wrap(name, _LINE) or [""]
+
+
+def _inches(line: str) -> float:
+    font = FontProperties(size=_FONT_SIZE)
+    return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72
+
+
+def shaded_graph(
+    graph: nx.Graph[str], values: Mapping[str, float], label: str, least_top: float = 0.0
+) -> Figure:
+    """The color bar runs from 0 to the largest finite value, or to ``least_top`` if that is more.
+
+    Of a large graph, only the ``MOST_NODES`` nodes with the largest values are drawn.
+    """
+    count, graph = len(graph), graph.copy()
+    graph.remove_nodes_from(sorted(graph, key=lambda v: -values.get(v, -1))[MOST_NODES:])
+    positions, names = arranged(graph), {node: _lines(node) for node in graph}
+    columns, rows = np.ptp(list(positions.values()), axis=0) + 1
+    width = columns * (0.3 + max(0.4, *(_inches(line) for n in names.values() for line in n)))
+    height = max(3.0, rows * (0.5 + 0.16 * max(map(len, names.values()))))
+    figure = Figure(figsize=(max(width, 2.6) + 1.3, height + 0.6), layout="constrained")
+    axes = figure.add_subplot()
+
+    top = max([least_top, *filter(math.isfinite, values.values())]) or 1.0
+    colors = ScalarMappable(Normalize(0, top), "Oranges")
+    styles = dict.fromkeys(graph, _ABSENT) | {
+        node: _INFINITE if value == math.inf else {"facecolor": colors.to_rgba(np.array(value))}
+        for node, value in values.items()
+    }
+    labels = {node: "\n".join(lines) for node, lines in names.items()}
+    draw_graph(axes, graph, positions, labels=labels, node_styles=styles, font_size=_FONT_SIZE)
+    figure.colorbar(colors, ax=axes, shrink=min(1, 3.5 / height)).set_label(label, **PLAIN)
+    special: dict[str, dict[str, Any]] = {"infinite": _INFINITE, "in no neighborhood": _ABSENT}
+    if keys := [
+        Patch(label=k, **style) for k, style in special.items() if style in styles.values()
+    ]:
+        figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    if count > MOST_NODES:
+        axes.set_title(f"The {MOST_NODES} largest of {count:,}", fontsize=_FONT_SIZE)
+    return figure
