@@ -11,7 +11,15 @@ from divergences.errors import InputError, listing
 from divergences.files import replacing
 
 app = application("")
-NAMES = dir(figures)
+# Each is the function of that name in `figures`, with "_" for "-".
+NAMES = (
+    "architecture",
+    "bfs",
+    "counterexample",
+    "levels-of-detail",
+    "autoregressive",
+    "local-approximation",
+)
 
 
 @app.command()
@@ -23,13 +31,14 @@ def draw(
     kind: Annotated[
         Literal["png", "svg", "pdf"], Option("--format", help="The file type.")
     ] = "png",
+    dpi: Annotated[int, Option(min=30, max=600, help="Dots an inch, for PNG.")] = 200,
 ) -> None:
     """Compute the paper's figures and write them to files."""
     if unknown := [name for name in names or () if name not in NAMES]:
         raise InputError(f"unknown figure {unknown[0]!r}; the names are {listing(NAMES)}")
     for name in names or NAMES:
         with replacing(path := out / f"{name}.{kind}") as temporary:
-            getattr(figures, name)().savefig(temporary, dpi=130)
+            getattr(figures, name.replace("-", "_"))().savefig(temporary, dpi=dpi)
         say(str(path))
 
 

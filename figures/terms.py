@@ -1,0 +1,29 @@
+"""Where on the graph two models differ."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+import divergences as dv
+from divergences.bounds import Choice
+from divergences.drawing.shading import shaded_graph
+
+
+def divergence_graph(
+    p: Any, q: Any, name: Any, neighborhoods: Choice = None, **options: Any
+) -> Figure:
+    """A graph that covers both models, colored by the local terms of :func:`divergences.bound`.
+
+    Where each variable has a neighborhood of its own, such as its family, it shows that term.
+    Otherwise, as with cliques, it shows the largest term among the neighborhoods that hold it.
+    The joint is never computed.
+    """
+    bound = dv.bound(p, q, name, neighborhoods, **options)
+    label, rule = bound.local_divergence.label, bound.neighborhoods.rule
+    if rule in ("families", "bfs", "elimination"):
+        values = {names[-1]: value for names, value in bound.local}
+        label += f" on the variable's {'family' if rule == 'families' else 'neighborhood'}"
+    else:
+        values = {variable: value for names, value in reversed(bound.local) for variable in names}
+        label = f"largest local {label} at the variable"
+    return shaded_graph(p.structure.union(q.structure).to_networkx(), values, label)
