@@ -13,7 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from divergences.engines.compiling import in_threads, kernel, thread_count
+from divergences.engines.compiling import CACHE, in_threads, kernel, thread_count
 from divergences.engines.elementary import exp_parts
 from divergences.errors import InputError
 from divergences.factors import Floats
@@ -50,7 +50,7 @@ def _signed_points(x: Any, y: Any, p: Any, q: Any) -> tuple[Floats, Floats, Floa
     return points.reshape(len(points), -1), ours.astype(np.float64), theirs.astype(np.float64)
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract"})
+@numba.njit(cache=CACHE, fastmath={"reassoc", "contract"})
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -59,10 +59,10 @@ def _dot(left: Floats, right: Floats) -> float:
 
 
 @kernel
-def _pair_sums(columns: Floats, weights: Floats, first: int, decay: float) -> Floats:
+def _pair_sums(columns: Floats, weights: Floats, first: int, decay: float, floor: float) -> Floats:
     """For some points i and each row w of weights, Σ w_i w_j ρ(i, j) over j > i.
 
-    ρ is the distance or, with a decay, 1 - exp(-decay · distance²).
+    ρ is √(distance² + floor²) - floor or, with a decay, 1 - exp(-decay · distance²).
     """
     count = columns.shape[1]
     sums, room = np.zeros(len(weights)), np.empty(_COLUMNS)
@@ -80,20 +80,22 @@ def _pair_sums(columns: Floats, weights: Floats, first: int, decay: float) -> Fl
                     rho[j] = -exp_parts(-decay * rho[j])[1]
             else:
                 for j in range(len(rho)):
-                    rho[j] = math.sqrt(rho[j])
+                    rho[j] = math.sqrt(rho[j] + floor * floor) - floor
             for k in range(len(weights)):
                 sums[k] += weights[k, i] * _dot(rho, weights[k, start:])
     return sums
 
 
-def _discrepancy(x: Any, y: Any, p: Any, q: Any, unbiased: bool, bandwidth: Any) -> float:
+def _discrepancy(
+    x: Any, y: Any, p: Any, q: Any, unbiased: bool, bandwidth: Any, floor: float = 0.0
+) -> float:
     """2 E ρ(X, Y) - E ρ(X, X') - E ρ(Y, Y'), from the signed weights P - Q."""
     points, ours, theirs = _signed_points(x, y, p, q)
     if unbiased and (p is not None or q is not None or min(len(x), len(y)) < 2):
         raise InputError("an unbiased estimate needs two or more points a side, without weights")
     weights = np.stack([ours - theirs, ours, theirs] if unbiased else [ours - theirs])
     decay = 0.0 if bandwidth is None else 0.5 / bandwidth(points, ours + theirs) ** 2
-    if points.shape[1] == 1 and not decay:
+    if points.shape[1] == 1 and not (decay or floor):
         # Each gap between neighbors is crossed by the pairs that lie on both sides of it.
         below, above = weights.cumsum(axis=1), weights[:, ::-1].cumsum(axis=1)[:, ::-1]
         sums = (below[:, :-1] * above[:, 1:]) @ np.diff(points[:, 0])
@@ -101,7 +103,7 @@ def _discrepancy(x: Any, y: Any, p: Any, q: Any, unbiased: bool, bandwidth: Any)
         columns = np.ascontiguousarray(points.T)
         sums = sum(
             in_threads(
-                lambda first: _pair_sums(columns, weights, first, decay),
+                lambda first: _pair_sums(columns, weights, first, decay, floor),
                 range(0, len(points), _ROWS),
                 "Summing over pairs",
                 thread_count(),
@@ -112,13 +114,19 @@ def _discrepancy(x: Any, y: Any, p: Any, q: Any, unbiased: bool, bandwidth: Any)
     return max(0.0, -2 * float(sums[0]))
 
 
-def energy(x: Any, y: Any, p: Any = None, q: Any = None, *, unbiased: bool = False) -> float:
+def energy(
+    x: Any, y: Any, p: Any = None, q: Any = None, *, unbiased: bool = False, smoothing: float = 0.0
+) -> float:
     """The energy distance, 2 E‖X - Y‖ - E‖X - X'‖ - E‖Y - Y'‖, in memory linear in the points.
+
+    ``smoothing`` is added to each squared distance. The paper's statistic adds 1e-5.
 
     >>> energy([0.0], [0.0, 2.0])
     1.0
     """
-    return _discrepancy(x, y, p, q, unbiased, None)
+    if not 0 <= smoothing < math.inf:
+        raise InputError(f"the smoothing must be a number from 0, not {smoothing!r}")
+    return _discrepancy(x, y, p, q, unbiased, None, math.sqrt(smoothing))
 
 
 def mmd2(

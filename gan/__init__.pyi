@@ -2,8 +2,11 @@ from .data.graph_files import read_graph as read_graph
 from .data.reading import read_table as read_table
 from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scores import evaluate as evaluate
+from .experiments.records import Results as Results
+from .experiments.records import reproduce as reproduce
+from .experiments.records import results as results
 from .fitting import fit as fit
 from .model import Model as Model
 from .model import load as load
 from .settings import Settings as Settings
-from .training.loop import DivergedError as DivergedError
+from .training.trainer import DivergedError as DivergedError

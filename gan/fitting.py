@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import time
 import warnings
@@ -12,11 +13,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 import divergences as dv
 from divergences.errors import InputError, listing
 from divergences.files import PathLike
-from divergences.graphs import as_names
+from divergences.graphs import Structure, as_names
 from divergences.progress import track_stages
 from gan.blueprint import Blueprint, missing_rules
 from gan.data.graphs import GraphWarning, as_graph, column_structure, critic_sets, generating_dag
@@ -26,8 +28,12 @@ from gan.model import Model
 from gan.networks.generators import tabulated
 from gan.settings import Settings
 from gan.training import checkpoints
-from gan.training.loop import PLATEAUS, DivergedError, Trainer
+from gan.training.devices import device_named
+from gan.training.games import game_for
 from gan.training.losses import loss_named
+from gan.training.stopping import Run, held_out_count
+from gan.training.team import Team, joining
+from gan.training.trainer import DivergedError, Trainer
 
 Callback = Callable[[dict[str, float]], bool | None]
 
@@ -48,9 +54,11 @@ def fit(
     callbacks: Sequence[Callback] = (),
     checkpoint: PathLike | None = None,
     resume: bool = False,
+    device: str = "cpu",
+    distributed: bool = False,
     **settings: Any,
 ) -> Model:
-    """Train a generator on a DataFrame, an array, or a CSV or Parquet file.
+    """Train a generator on a DataFrame, an array, or a file of rows.
 
     graph:
         A list of (parent, child) edges, a networkx graph, a ``divergences`` model, or a file of
@@ -68,6 +76,11 @@ def fit(
         Each is called with every round's record, and stops the run by returning True.
     checkpoint, resume:
         A file that holds the run until it ends, and whether to go on from it.
+    device:
+        ``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for CUDA where there is one.
+    distributed:
+        Share the training among the processes of torchrun. Rank 0 reads ``data`` and deals out its
+        rows, and every rank returns the same model.
     settings:
         The fields of :class:`Settings`, such as ``seed``, ``generator`` and ``loss``.
 
@@ -85,38 +98,43 @@ def fit(
     path = None if checkpoint is None else Path(checkpoint)
     if resume and path is None:
         raise InputError("resume needs a checkpoint")
-    if path and path.exists() and not resume:
-        raise InputError(
-            f"{path} holds an unfinished run; pass --resume (resume=True), or remove it"
+    where, rng = device_named(device), np.random.default_rng(options.seed)
+    encoded: list[Tensor] = []
+
+    def prepare() -> bytes:
+        if path and path.exists() and not resume:
+            raise InputError(
+                f"{path} holds an unfinished run; pass --resume (resume=True), or remove it"
+            )
+        given = as_graph(graph)
+        headers, table = _read(data, given, types or {}, drop, rng)
+        structure = column_structure(table, given, variables or {}, window, as_names(drop))
+        blueprint = _plan(headers, table, structure, neighborhoods, options)
+        encoded.append(torch.from_numpy(np.stack([table.values, table.targets])))
+        return json.dumps([blueprint.as_json(), len(table)]).encode()
+
+    with joining(distributed, where) as team:
+        description, count = json.loads(team.from_leader(prepare))
+        if count < 2 * team.size:
+            raise InputError(f"{team.size} ranks need {2 * team.size} rows, not {count}")
+        blueprint = Blueprint.from_json(description)
+        rows = team.dealt(encoded.pop() if encoded else None, (2, len(blueprint.columns), count))
+        log.info(
+            "%s rows%s, %s critics (%s)",
+            f"{count:,}",
+            f", {rows.shape[2]:,} of them on rank {team.rank}" * (team.size > 1),
+            len(blueprint.neighborhoods),
+            blueprint.neighborhoods.rule,
         )
-
-    graph, rng = as_graph(graph), np.random.default_rng(options.seed)
-    states = getattr(graph, "states", {})
-    kinds = {str(name): kind for name, kind in (types or {}).items()}
-    frame = as_frame(data, label_columns(kinds, states), drop)
-    columns = infer_columns(frame, kinds, states)
-    for column in columns:
-        log.info("%s: %s, %s", column.name, column.kind, column.describe())
-    table = Table.encode(frame.iloc[rng.permutation(len(frame))], columns, rng)
-
-    structure = column_structure(table, graph, variables or {}, window, as_names(drop))
-    sets = critic_sets(structure, neighborhoods)
-    if options.generator == "graph":
-        dag = generating_dag(structure, sets)
-        sets = dv.neighborhoods(dag)
-    else:
-        dag = structure.oriented()
-    headers = [name if isinstance(name, int) else str(name) for name in frame.columns.tolist()]
-    tables = tabulated(columns, dag, len(table))
-    blueprint = Blueprint(columns, headers, dag, sets, tables, missing_rules(table, dag), options)
-    log.info("%s rows, %s critics (%s)", f"{len(table):,}", len(sets), sets.rule)
-
-    trainer = _train(blueprint, table, callbacks, path)
-    model = Model(blueprint, trainer.kept, trainer.progress.history, [])
-    real = table.rows(slice(_COMPARED_ROWS))
-    fake = Table.encode(model.sample(_COMPARED_ROWS, rng), columns, rng)
-    model.unexplained = unexplained_pairs(real, fake, dag)
-    if model.unexplained and (graph is not None or window is not None):
+        run = _start(blueprint, rows, count, where, team)
+        identity = checkpoints.fingerprint(rows, description) if path else ""
+        _train(run, callbacks, path, identity)
+        model = Model(blueprint, run.kept, run.progress.history, [])
+        found = team.from_leader(
+            lambda: json.dumps(_unexplained(model, blueprint, rows, rng)).encode()
+        )
+    model.unexplained = list(map(tuple, json.loads(found)))
+    if model.unexplained and team.leads and (graph is not None or window is not None):
         pairs = listing((f"{a} and {b}" for a, b, _ in model.unexplained), 5)
         warnings.warn(
             f"the rows show dependencies that the graph cannot express, most of all {pairs}; "
@@ -127,39 +145,77 @@ def fit(
     return model
 
 
-def _train(
-    blueprint: Blueprint, table: Table, callbacks: Sequence[Callback], path: Path | None
-) -> Trainer:
-    rng = torch.Generator().manual_seed(blueprint.settings.seed)
-    trainer = Trainer(blueprint.build(rng), blueprint.scopes, table, blueprint.settings, rng)
-    run = checkpoints.fingerprint(table, blueprint.as_json()) if path else ""
-    if path and path.exists():
-        checkpoints.resume(path, trainer, run)
-        log.info("Resuming at step %s", f"{trainer.progress.step:,}")
+def _read(
+    data: Any, graph: Any, types: Mapping[Any, str], drop: Sequence[Any], rng: np.random.Generator
+) -> tuple[list[Any], Table]:
+    """The columns' names as they came in, and the rows, encoded and shuffled."""
+    states = getattr(graph, "states", {})
+    kinds = {str(name): kind for name, kind in types.items()}
+    frame = as_frame(data, label_columns(kinds, states), drop)
+    columns = infer_columns(frame, kinds, states)
+    for column in columns:
+        log.info("%s: %s, %s", column.name, column.kind, column.describe())
+    headers = [name if isinstance(name, int) else str(name) for name in frame.columns.tolist()]
+    return headers, Table.encode(frame.iloc[rng.permutation(len(frame))], columns, rng)
+
+
+def _plan(
+    headers: list[Any], table: Table, structure: Structure, neighborhoods: Any, settings: Settings
+) -> Blueprint:
+    sets = critic_sets(structure, neighborhoods)
+    if settings.generator == "graph":
+        dag = generating_dag(structure, sets)
+        sets = dv.neighborhoods(dag)
+    else:
+        dag = structure.oriented()
+    tables, rules = tabulated(table.columns, dag, len(table)), missing_rules(table, dag)
+    return Blueprint(list(table.columns), headers, dag, sets, tables, rules, settings)
+
+
+def _start(blueprint: Blueprint, rows: Tensor, count: int, device: torch.device, team: Team) -> Run:
+    settings = blueprint.settings
+    rng = torch.Generator().manual_seed(settings.seed)
+    generator, held = blueprint.build(rng), held_out_count(count, settings.held_out, team.size)
+    game = game_for(generator, blueprint.scopes, rows[0, :, held:], settings, rng, team)
+    return Run(Trainer(generator, game, rows[..., held:], settings, device, team), rows[..., :held])
+
+
+def _train(run: Run, callbacks: Sequence[Callback], path: Path | None, identity: str) -> None:
+    team = run.trainer.team
+    if data := team.from_leader(
+        lambda: checkpoints.read(path, identity) if path and path.exists() else b""
+    ):
+        checkpoints.restore(run, data)
+        log.info("Resuming at step %s", f"{int(run.trainer.steps):,}")
+    kept_in = path if team.leads else None
 
     def rounds() -> Iterator[tuple[float, str]]:
         saved = -_CHECKPOINT_SECONDS
-        while not trainer.finished:
-            record = trainer.play_round()
-            if path and time.monotonic() - saved > _CHECKPOINT_SECONDS:
-                checkpoints.write(path, trainer, run)
+        while run.share_done < 1:
+            record = run.play_round()
+            if kept_in and time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                checkpoints.write(kept_in, run, identity)
                 saved = time.monotonic()
-            if True in [callback(dict(record)) for callback in callbacks]:
+            stops = [callback(dict(record)) for callback in callbacks].count(True)
+            if team.total(torch.tensor(stops)):
                 return
-            done = 1.0 if trainer.finished else trainer.progress.plateaus / PLATEAUS
-            yield (
-                done,
-                f"Training: step {record['step']:,}, held-out loss {record['best_held_out']:.4f}",
-            )
+            loss = record["best_held_out"]
+            yield run.share_done, f"Training: step {record['step']:,}, held-out loss {loss:.4f}"
 
     try:
-        with torch.enable_grad():
-            track_stages(rounds())
-        trainer.check_learned()
+        track_stages(rounds())
+        run.check_learned()
     except DivergedError:
-        if path:
-            path.unlink(missing_ok=True)
+        if kept_in:
+            kept_in.unlink(missing_ok=True)
         raise
-    if path and trainer.finished:
-        path.unlink(missing_ok=True)
-    return trainer
+    if kept_in and run.share_done == 1:
+        kept_in.unlink(missing_ok=True)
+
+
+def _unexplained(
+    model: Model, blueprint: Blueprint, rows: Tensor, rng: np.random.Generator
+) -> list[tuple[str, str, float]]:
+    real = Table(blueprint.columns, *rows[..., :_COMPARED_ROWS].numpy())
+    fake = Table.encode(model.sample(_COMPARED_ROWS, rng), blueprint.columns, rng)
+    return unexplained_pairs(real, fake, blueprint.dag)

@@ -21,10 +21,9 @@ class Settings:
     components: int = 6  # Gaussians in the mixture of each number
     penalty: float = 1.0  # the weight of the gradient penalty, for wgan-gp, mmd and cramer
     temperature: float = 1.0  # of the Gumbel-softmax, for losses that need samples
-    likelihood: float = (
-        0.25  # the weight of real rows' log-probability in the graph generator's loss
-    )
+    likelihood: float = 0.25  # the weight of the rows' log-probability, for the graph generator
     smoothing: bool = True  # show the critics a little mass on states that the rows lack
+    averaging: int = 50  # how many steps the average of the weights remembers
     held_out: float = 0.1  # the share of rows, at most 5,000, that decides when to stop
     patience: int = 3  # rounds without progress before the learning rate falls
     seed: int = 0

@@ -6,7 +6,6 @@ gives the floor, and as many synthetic rows.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,25 +13,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 import divergences as dv
 from divergences.errors import InputError, TooLargeError, listing
 from divergences.files import PathLike, write_text
-from divergences.graphs import Scope, Structure, as_names
+from divergences.graphs import Structure, as_names
 from divergences.progress import track
-from gan.data.columns import MISSING, Categorical
+from gan.data.columns import Categorical
 from gan.data.graphs import as_graph, column_structure
-from gan.data.structure_search import climb, table_score
 from gan.data.table import Table, as_frame, infer_columns, label_columns
 from gan.evaluation.dependence import unexplained_pairs
+from gan.evaluation.measures import (
+    bic,
+    boosted_auc,
+    edit_distance,
+    features,
+    found_edges,
+    local_js,
+    lost_states,
+    neural_auc,
+)
 from gan.model import Model, load
-from gan.networks.layers import Features
 
 MAX_ROWS = 10_000
 _MIN_ROWS = 10
-_BINS = 4
-_MAX_SEARCHED_COLUMNS = 60
 _EXACT = ("kl", "h2", "js", "tv")
 MEANINGS = {
     "energy": "energy distance on one-hot categories and normal scores",
@@ -98,87 +102,16 @@ def _pooled(real: pd.DataFrame, fake: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(pooled)
 
 
-def _auc(classifier: Any, ours: Any, theirs: Any) -> float:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.metrics import roc_auc_score
-    from sklearn.model_selection import train_test_split
-
-    labels = np.repeat([0, 1], [len(ours), len(theirs)])
-    seen, unseen, known, unknown = train_test_split(
-        np.vstack([ours, theirs]), labels, test_size=1 / 3, stratify=labels, random_state=0
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        classifier.fit(seen, known)
-    return float(roc_auc_score(unknown, classifier.predict_proba(unseen)[:, 1]))
-
-
-def _features(table: Table) -> Any:
-    return Features(table.columns)(torch.from_numpy(table.values))[:-1].T.numpy()
-
-
-def neural_auc(ours: Table, theirs: Table) -> float:
-    from sklearn.neural_network import MLPClassifier
-
-    hidden = (16,) * 2 if len(ours.columns) <= 8 else (32,) * 4
-    network = MLPClassifier(hidden, batch_size=min(128, len(ours)), max_iter=100, random_state=0)
-    return _auc(network, _features(ours), _features(theirs))
-
-
-def boosted_auc(ours: Table, theirs: Table) -> float:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    numeric = np.array([not isinstance(column, Categorical) for column in ours.columns])
-    few = [isinstance(column, Categorical) and column.size <= 255 for column in ours.columns]
-    sides = (
-        np.where(numeric & (t.values.T == MISSING), np.nan, t.values.T) for t in (ours, theirs)
-    )
-    return _auc(HistGradientBoostingClassifier(categorical_features=few, random_state=0), *sides)
-
-
-def _found_edges(table: Table, dag: Structure) -> set[tuple[int, int]]:
-    count = len(dag.scopes)
-    # In a wide table, the search adds only edges that close a path of two.
-    around = dag.neighbors()
-    nearby = [own.union(*(around[v] for v in own)) for own in around]
-    candidates: Any = [range(count)] * count if count <= _MAX_SEARCHED_COLUMNS else nearby
-    families = climb(table_score(*table.binned(_BINS)), dag.scopes, candidates)
-    return {(parent, family[-1]) for family in families for parent in family[:-1]}
-
-
 def _measures(reference: Table, dag: Structure) -> dict[str, Callable[[Table], float]]:
-    def bic(table: Table) -> float:
-        score = table_score(*table.binned(_BINS))
-        return sum(score(family[-1], frozenset(family[:-1])) for family in dag.scopes)
-
-    features, score, edges = _features(reference), bic(reference), _found_edges(reference, dag)
+    points, score, edges = features(reference), bic(reference, dag), found_edges(reference, dag)
     return {
-        "energy": lambda other: dv.energy(features, _features(other)),
+        "energy": lambda other: dv.energy(points, features(other)),
         "detection_auc": lambda other: neural_auc(reference, other),
         "boosted_auc": lambda other: boosted_auc(reference, other),
-        "relative_bic": lambda other: bic(other) - score,
-        "relative_ged": lambda other: len(set(map(frozenset, edges ^ _found_edges(other, dag)))),
-        "lost_categories": lambda other: sum(map(len, _lost(reference, other).values())),
+        "relative_bic": lambda other: bic(other, dag) - score,
+        "relative_ged": lambda other: edit_distance(edges, found_edges(other, dag)),
+        "lost_categories": lambda other: sum(map(len, lost_states(reference, other).values())),
     }
-
-
-def _lost(real: Table, fake: Table) -> dict[str, list[str]]:
-    absent = {
-        column.name: [column.states[int(code)] for code in np.setdiff1d(ours, theirs)]
-        for column, ours, theirs in zip(real.columns, real.values, fake.values, strict=True)
-        if isinstance(column, Categorical)
-    }
-    return {name: states for name, states in absent.items() if states}
-
-
-def _local_js(reference: Table, other: Table, scopes: Sequence[Scope]) -> list[float]:
-    codes = np.hstack([table.binned(_BINS)[0] for table in (reference, other)])
-    values = []
-    for scope in scopes:
-        cells = np.unique(codes[list(scope)], axis=1, return_inverse=True)[1].reshape(2, -1)
-        p, q = (np.bincount(side, minlength=cells.max() + 1) / len(side) for side in cells)
-        values.append(dv.divergence(p, q, "js"))
-    return values
 
 
 def counted_network(network: dv.BayesNet, table: Table) -> dv.BayesNet:
@@ -272,7 +205,7 @@ def evaluate(
         *(float(np.isin(identities[c], identities[chosen[0]]).mean()) for c in chosen[1:])
     )
     local = zip(
-        *(_local_js(reference, side, dag.scopes) for side in (synthetic, other)), strict=True
+        *(local_js(reference, side, dag.scopes) for side in (synthetic, other)), strict=True
     )
     by_excess = sorted(
         zip(dag.scopes, local, strict=True), key=lambda item: item[1][1] - item[1][0]
@@ -281,7 +214,7 @@ def evaluate(
         rows,
         scores,
         {dag.names(scope): Score(*values) for scope, values in by_excess},
-        _lost(all_real, pooled.rows(theirs)),
+        lost_states(all_real, pooled.rows(theirs)),
         unexplained_pairs(reference, synthetic, dag),
         *_exact(graph, model, other, synthetic),
         dag,

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 import divergences as dv
 from divergences.graphs import Scope, Structure
 from gan.data.columns import Categorical, Column, Numeric
-from gan.networks.heads import Categories, Head, Mixture
-from gan.networks.layers import ALL, Features, Lookup, Stack, batches
+from gan.networks.blocks import Block, NetworkBlock, TableBlock
+from gan.networks.heads import head_for
+from gan.networks.layers import Arrangement, Features, Stack, batches, normal
 from gan.settings import Settings
 
 # A family gets a table if it has this many rows for each of its cells.
@@ -32,62 +33,9 @@ def tabulated(columns: Sequence[Column], dag: Structure, rows: int) -> list[int]
     return chosen
 
 
-def _head(columns: Sequence[Column], settings: Settings) -> Head:
-    return (
-        Mixture(columns, settings.components)
-        if isinstance(columns[0], Numeric)
-        else Categories(columns)
-    )
-
-
-class Block(nn.Module):
-    """The networks of several variables, each of which sees only its parents."""
-
-    def __init__(
-        self,
-        families: Sequence[Scope],
-        columns: Sequence[Column],
-        features: Features,
-        is_table: bool,
-        settings: Settings,
-        rng: torch.Generator,
-    ) -> None:
-        super().__init__()
-        self.variables = [family[-1] for family in families]
-        self.head = _head([columns[v] for v in self.variables], settings)
-        self.is_table, self._features = is_table, features
-        self.hidden = [settings.hidden] * settings.layers
-        seen = [features.of(family[:-1]) for family in families]
-        self._fan_ins, self.places = list(map(len, seen)), features.padded(seen)
-        # For a table, the parents' states are the digits of its row's number.
-        width = max(map(len, families))
-        sizes = [[len(features.places[v]) for v in family[:-1]] for family in families]
-        self._parents = torch.tensor([[*f[:-1], *[f[-1]] * (width - len(f) + 1)] for f in families])
-        strides = (
-            [[math.prod(s[i + 1 :]) * (i < len(s)) for i in range(width)] for s in sizes]
-            if is_table
-            else []
-        )
-        self._strides = torch.tensor(strides)
-        self.table_rows = max(map(math.prod, sizes)) if is_table else 0
-        self.network = self.new_network(self.head.outputs, rng)
-        inputs = map(math.prod, sizes) if is_table else self._fan_ins
-        outputs = [getattr(columns[v], "size", self.head.outputs) for v in self.variables]
-        self.own_sizes = list(zip(inputs, outputs, strict=True))
-
-    def new_network(self, outputs: int, rng: torch.Generator) -> nn.Module:
-        """Networks on the same inputs: the generator's own, or its critics."""
-        if self.is_table:
-            return Lookup(len(self.variables), self.table_rows, outputs)
-        return Stack(self._fan_ins, self.hidden, outputs, rng)
-
-    def inputs(self, values: Tensor, members: slice = ALL) -> Tensor:
-        if self.is_table:
-            return (values[self._parents[members]].long() * self._strides[members, :, None]).sum(1)
-        return self._features(values, self.places[members])
-
-    def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
-        return self.head.prepared(self.network(inputs, members), members)
+def _by_kind(variables: Sequence[int], columns: Sequence[Column]) -> list[list[int]]:
+    kinds = ([v for v in variables if isinstance(columns[v], k)] for k in (Categorical, Numeric))
+    return list(filter(None, kinds))
 
 
 class GraphGenerator(nn.Module):
@@ -114,46 +62,50 @@ class GraphGenerator(nn.Module):
         def table_cost(group: Sequence[int]) -> int:
             return max(rows[v] for v in group) * max(widths[v] for v in group)
 
-        others = sorted(set(range(len(columns))) - set(tables))
-        groups = [(group, True) for group in batches(tables, table_cost)]
-        for kind in (Categorical, Numeric):
-            members = [v for v in others if isinstance(columns[v], kind)]
-            groups += [(group, False) for group in batches(members, network_cost)]
-        self.blocks: list[Block] = [
-            Block([dag.scopes[v] for v in group], columns, self.features, is_table, settings, rng)
-            for group, is_table in groups
+        groups: list[tuple[list[int], type[TableBlock | NetworkBlock]]] = [
+            (group, TableBlock) for group in batches(tables, table_cost)
         ]
+        for members in _by_kind(sorted(set(range(len(columns))) - set(tables)), columns):
+            groups += [(group, NetworkBlock) for group in batches(members, network_cost)]
+        self.blocks: list[Block] = [
+            kind([dag.scopes[v] for v in group], columns, self.features, settings, rng)
+            for group, kind in groups
+        ]
+        self.registered = nn.ModuleList(self.blocks)
+        self.home = {v: (block, i) for block in self.blocks for i, v in enumerate(block.variables)}
+        self._arrange = Arrangement(
+            [b.variables for b in self.blocks],
+            [b.head.features for b in self.blocks],
+            self.features,
+        )
         # How many standard errors make held-out rows reject newer weights. A table cannot overfit.
         self.leniency = torch.full((len(columns),), 2.0)
         self.leniency[list(tables)] = 5.0
-        self.registered = nn.ModuleList(self.blocks)
-        self.home = {v: (block, i) for block in self.blocks for i, v in enumerate(block.variables)}
+
+    def relaxed(self, values: Tensor, temperature: float, rng: torch.Generator) -> Tensor:
+        """The features of a generated child for each variable, given its real parents."""
+        return self._arrange(
+            [b.head.relaxed(b(b.inputs(values)), temperature, rng) for b in self.blocks]
+        )
 
     def held_out_losses(self, values: Tensor, targets: Tensor, rng: torch.Generator) -> Tensor:
         """For each variable and row, minus the log-probability given the real parents."""
         losses = torch.empty_like(targets)
         for block in self.blocks:
             outputs = block(block.inputs(values))
-            losses[block.variables] = -block.head.log_prob(outputs, targets[block.variables])
+            losses[block.children_at] = -block.head.log_prob(outputs, targets[block.children_at])
         return losses
 
     def adopt(self, source: GraphGenerator, chosen: Tensor) -> None:
         """Take the weights of the chosen variables from another generator."""
         for ours, theirs in zip(self.blocks, source.blocks, strict=True):
             for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
-                own.copy_(torch.where(chosen[ours.variables, None, None], other, own))
+                own.copy_(torch.where(chosen[ours.variables, None, None], other.cpu(), own))
 
     def _own_weights(self) -> Iterator[tuple[str, Tensor]]:
-        """Views of each variable's weights without padding, which do not depend on the batching."""
         for variable, (block, member) in self.home.items():
-            inputs, outputs = block.own_sizes[member]
-            for name, weights in block.network.named_parameters():
-                own = weights.detach()[member]
-                own = own[:outputs] if name in ("table", "last", "shortcut", "offset") else own
-                reads_inputs = name in ("table", "shortcut", "weights.0") or (
-                    name == "last" and not block.hidden
-                )
-                yield f"{variable}.{name}", own[:, :inputs] if reads_inputs else own
+            for name, weights in block.own_weights(member):
+                yield f"{variable}.{name}", weights
 
     def portable_weights(self) -> dict[str, Tensor]:
         return {name: weights.clone() for name, weights in self._own_weights()}
@@ -161,11 +113,6 @@ class GraphGenerator(nn.Module):
     def load_portable_weights(self, saved: dict[str, Tensor]) -> None:
         for name, weights in self._own_weights():
             weights.copy_(saved[name].view_as(weights))
-
-    def relaxed(self, values: Tensor, temperature: float, rng: torch.Generator) -> Tensor:
-        """The features of a generated child for each variable, given its real parents."""
-        drawn = [b.head.relaxed(b(b.inputs(values)), temperature, rng) for b in self.blocks]
-        return _as_features(drawn, [block.variables for block in self.blocks], self.features)
 
 
 class MlpGenerator(nn.Module):
@@ -180,12 +127,10 @@ class MlpGenerator(nn.Module):
     ) -> None:
         super().__init__()
         self.features, self.sets, self.leniency = Features(columns), sets, 0.0
-        kinds = (
-            [v for v, c in enumerate(columns) if isinstance(c, kind)]
-            for kind in (Categorical, Numeric)
-        )
-        self.groups = list(filter(None, kinds))
-        self.heads = [_head([columns[v] for v in group], settings) for group in self.groups]
+        self.groups = _by_kind(range(len(columns)), columns)
+        self.heads = [head_for([columns[v] for v in g], settings.components) for g in self.groups]
+        self.registered = nn.ModuleList(self.heads)
+        self._arrange = Arrangement(self.groups, [h.features for h in self.heads], self.features)
         self._sizes = [
             len(g) * head.outputs for g, head in zip(self.groups, self.heads, strict=True)
         ]
@@ -196,14 +141,16 @@ class MlpGenerator(nn.Module):
         nn.init.normal_(self.network.shortcut, std=0.5 / math.sqrt(self.noise), generator=rng)
 
     def _outputs(self, rows: int, rng: torch.Generator) -> list[Tensor]:
-        raw = self.network(torch.randn(1, self.noise, rows, generator=rng))[0].split(self._sizes)
+        noise = normal((1, self.noise, rows), self.network.offset, rng)
         return [
-            h.prepared(part.unflatten(0, (-1, h.outputs)))
-            for h, part in zip(self.heads, raw, strict=True)
+            head.prepared(part.unflatten(0, (-1, head.outputs)))
+            for head, part in zip(
+                self.heads, self.network(noise)[0].split(self._sizes), strict=True
+            )
         ]
 
     def draw(self, rows: int, rng: torch.Generator) -> Tensor:
-        values = torch.empty(len(self.features.places), rows)
+        values = self.network.offset.new_empty(len(self.features.places), rows)
         for group, head, outputs in zip(
             self.groups, self.heads, self._outputs(rows, rng), strict=True
         ):
@@ -211,16 +158,16 @@ class MlpGenerator(nn.Module):
         return values
 
     def relaxed(self, values: Tensor, temperature: float, rng: torch.Generator) -> Tensor:
+        """The features of as many generated rows."""
         outputs = self._outputs(values.shape[1], rng)
-        drawn = [
-            h.relaxed(own, temperature, rng) for h, own in zip(self.heads, outputs, strict=True)
-        ]
-        return _as_features(drawn, self.groups, self.features)
+        return self._arrange(
+            [h.relaxed(own, temperature, rng) for h, own in zip(self.heads, outputs, strict=True)]
+        )
 
     def held_out_losses(self, values: Tensor, targets: Tensor, rng: torch.Generator) -> Tensor:
         """With no density to score, the sum of the neighborhoods' energy distances."""
         real, fake = (
-            self.features(rows).numpy() for rows in (targets[:, :1000], self.draw(2000, rng))
+            self.features(rows).cpu().numpy() for rows in (targets[:, :1000], self.draw(2000, rng))
         )
         if not np.isfinite(fake).all():
             return torch.full((1, 1), math.nan)
@@ -236,20 +183,6 @@ class MlpGenerator(nn.Module):
 
     def load_portable_weights(self, saved: dict[str, Tensor]) -> None:
         self.load_state_dict(saved)
-
-
-def _as_features(
-    drawn: Sequence[Tensor], groups: Sequence[Sequence[int]], features: Features
-) -> Tensor:
-    """Padded draws for groups of columns, in the order of ``Features``."""
-    places, start = [0] * features.size, 1
-    for tensor, group in zip(drawn, groups, strict=True):
-        for variable in group:
-            for offset, place in enumerate(features.places[variable]):
-                places[place] = start + offset
-            start += tensor.shape[1]
-    flat = [tensor.flatten(0, 1) for tensor in drawn]
-    return torch.cat([torch.zeros_like(flat[0][:1]), *flat])[places]
 
 
 Generator = GraphGenerator | MlpGenerator

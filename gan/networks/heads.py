@@ -11,32 +11,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gan.data.columns import MISSING, Categorical, Column
-from gan.networks.layers import ALL, hard_gumbel
+from gan.networks.layers import ALL, constant, hard_gumbel, normal, uniform
 
 _NEVER = -1e4
 _CELLS = 16
-# The edges of a number's cells, in standard deviations of the generator's own distribution.
-_EDGES = torch.sinh(torch.linspace(-1.8, 1.8, _CELLS - 1))[None, :, None]
 
 
 def choose(logits: Tensor, rng: torch.Generator) -> Tensor:
     cumulative = logits.softmax(1).cumsum(1)
-    chance = torch.rand(cumulative[:, -1:].shape, generator=rng) * cumulative[:, -1:]
+    chance = uniform(cumulative[:, -1:].shape, logits, rng) * cumulative[:, -1:]
     return (cumulative[:, :-1] <= chance).sum(1)
 
 
-class Categories:
+class Categories(nn.Module):
     """A logit for each category."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__()
         sizes = torch.tensor([c.size for c in columns if isinstance(c, Categorical)])
-        self.outputs = self.cell_count = int(sizes.max())
+        self.outputs = self.cell_count = self.features = int(sizes.max())
         self.missing_output = (sizes - 1).tolist()
-        self.exists = (torch.arange(self.outputs) < sizes[:, None])[:, :, None]
-        self._padding = torch.where(self.exists, 0.0, _NEVER)
+        self.exists = constant((torch.arange(self.outputs) < sizes[:, None])[:, :, None])
+        self._padding = constant(torch.where(self.exists, 0.0, _NEVER))
 
     def prepared(self, raw: Tensor, members: slice = ALL) -> Tensor:
         return raw + self._padding[members]
@@ -65,16 +64,20 @@ class _Parts(NamedTuple):
     log_scales: Tensor
 
 
-class Mixture:
+class Mixture(nn.Module):
     """A mixture of Gaussians over a number's normal score, and a chance of being missing.
 
     The components share a shift and a scale, so that a simple dependence needs only those two.
     """
 
     def __init__(self, columns: Sequence[Column], components: int) -> None:
+        super().__init__()
         self.components, self.outputs, self.cell_count = components, 3 + 3 * components, _CELLS + 1
         self.missing_output = [0] * len(columns)
-        self._start = torch.zeros(len(columns), self.outputs, 1)
+        self.features = 2  # the score, and whether it is missing
+        # The edges of the cells, in standard deviations of the generator's own distribution.
+        self._edges = constant(torch.sinh(torch.linspace(-1.8, 1.8, _CELLS - 1))[None, :, None])
+        self._start = constant(torch.zeros(len(columns), self.outputs, 1))
         self._start[:, 0, 0] = torch.tensor([0.0 if c.has_missing else _NEVER for c in columns])
         centers = torch.special.ndtri((torch.arange(components) + 0.5) / components) * 0.8
         self._start[:, 3 + components : 3 + 2 * components, 0] = centers
@@ -100,7 +103,7 @@ class Mixture:
                 .sum(1, keepdim=True)
                 .sqrt()
             )
-            edges = center + spread * _EDGES
+            edges = center + spread * self._edges
             real = torch.where(targets == MISSING, _CELLS, (edges < targets[:, None]).sum(1))
         slopes = (math.sqrt(0.5) / scales)[:, :, None]
         standard = torch.addcmul(-means[:, :, None] * slopes, edges[:, None], slopes).clamp(-5, 5)
@@ -129,17 +132,24 @@ class Mixture:
     def draw(self, outputs: Tensor, rng: torch.Generator) -> Tensor:
         missing, logits, means, log_scales = self._parts(outputs)
         chosen = choose(logits, rng)[:, None]
-        noise = torch.randn(chosen.shape, generator=rng)
+        noise = normal(chosen.shape, outputs, rng)
         scores = (means.gather(1, chosen) + log_scales.gather(1, chosen).exp() * noise).clamp(-9, 9)
-        absent = torch.rand(chosen.shape, generator=rng) < missing.sigmoid()
+        absent = uniform(chosen.shape, outputs, rng) < missing.sigmoid()
         return torch.where(absent, MISSING, scores)[:, 0]
 
     def relaxed(self, outputs: Tensor, temperature: float, rng: torch.Generator) -> Tensor:
         missing, logits, means, log_scales = self._parts(outputs)
-        candidates = means + log_scales.exp() * torch.randn(missing.shape, generator=rng)
+        candidates = means + log_scales.exp() * normal(missing.shape, outputs, rng)
         scores = (hard_gumbel(logits, temperature, rng) * candidates).sum(1, keepdim=True)
         absent = hard_gumbel(torch.cat([missing, 0 * missing], 1), temperature, rng)[:, :1]
         return torch.cat([scores * (1 - absent), absent], 1)
 
 
 Head = Categories | Mixture
+
+
+def head_for(columns: Sequence[Column], components: int) -> Head:
+    """The head for columns of one kind."""
+    return (
+        Categories(columns) if isinstance(columns[0], Categorical) else Mixture(columns, components)
+    )

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,19 @@ ALL = slice(None)
 _NUMBER, _NOTHING = -1.0, -2.0
 # Padding that costs less than this many multiplications a row is cheaper than another batch.
 _CHEAP_PADDING = 6000
+
+
+def constant(values: Any) -> Tensor:
+    """A tensor that follows its module to a device, and is not saved with the weights."""
+    return cast("Tensor", nn.Buffer(torch.as_tensor(values), persistent=False))
+
+
+def uniform(shape: Sequence[int], like: Tensor, rng: torch.Generator) -> Tensor:
+    return torch.rand(shape, generator=rng, device=like.device)
+
+
+def normal(shape: Sequence[int], like: Tensor, rng: torch.Generator) -> Tensor:
+    return torch.randn(shape, generator=rng, device=like.device)
 
 
 class Stack(nn.Module):
@@ -66,13 +80,14 @@ class Lookup(nn.Module):
         return table.gather(2, inputs[:, None].expand(-1, table.shape[1], -1))
 
 
-class Features:
+class Features(nn.Module):
     """What a network sees of each column: its categories one-hot, or its score and a missing flag.
 
     The last feature is always 0, and pads the inputs of narrower networks.
     """
 
     def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__()
         slots: list[tuple[int, float]] = []
         self.places: list[list[int]] = []
         for index, column in enumerate(columns):
@@ -82,10 +97,10 @@ class Features:
             slots += [(index, state) for state in states]
         slots.append((0, _NOTHING))
         self.size = len(slots)
-        self._columns = torch.tensor([column for column, _ in slots])
-        self._states = torch.tensor([float(state) for _, state in slots])[:, None]
+        self._columns = constant([column for column, _ in slots])
+        self._states = constant([[float(state)] for _, state in slots])
 
-    def __call__(self, values: Tensor, places: Tensor | slice = ALL) -> Tensor:
+    def forward(self, values: Tensor, places: Tensor | slice = ALL) -> Tensor:
         cells, states = values[self._columns[places]], self._states[places]
         numbers = torch.where(cells == MISSING, 0.0, cells)
         return torch.where(states == _NUMBER, numbers, (cells == states) & (states >= 0))
@@ -96,6 +111,26 @@ class Features:
     def padded(self, selections: Sequence[Sequence[int]]) -> Tensor:
         width = max([1, *map(len, selections)])
         return torch.tensor([[*own, *[self.size - 1] * (width - len(own))] for own in selections])
+
+
+class Arrangement(nn.Module):
+    """Puts padded draws, made for groups of columns, in the order of ``Features``."""
+
+    def __init__(
+        self, groups: Sequence[Sequence[int]], widths: Sequence[int], features: Features
+    ) -> None:
+        super().__init__()
+        places, start = [0] * features.size, 1
+        for group, width in zip(groups, widths, strict=True):
+            for variable in group:
+                for offset, place in enumerate(features.places[variable]):
+                    places[place] = start + offset
+                start += width
+        self._places = constant(places)
+
+    def forward(self, drawn: Sequence[Tensor]) -> Tensor:
+        flat = [tensor.flatten(0, 1) for tensor in drawn]
+        return torch.cat([torch.zeros_like(flat[0][:1]), *flat]).index_select(0, self._places)
 
 
 def batches(members: Sequence[int], cost: Callable[[Sequence[int]], int]) -> list[list[int]]:
@@ -118,7 +153,7 @@ def hard_gumbel(logits: Tensor, temperature: float, rng: torch.Generator) -> Ten
 
     A critic could tell soft rows from real ones by their softness alone.
     """
-    noisy = logits - (-torch.rand(logits.shape, generator=rng).clamp_min(1e-20).log()).log()
+    noisy = logits - (-uniform(logits.shape, logits, rng).clamp_min(1e-20).log()).log()
     soft = (noisy / temperature).softmax(1)
-    hard = torch.zeros_like(soft).scatter_(1, noisy.argmax(1, keepdim=True), 1.0)
+    hard = torch.zeros_like(soft).scatter_(1, noisy.max(1, keepdim=True).indices, 1.0)
     return hard + (soft - soft.detach())

@@ -2,39 +2,51 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor
 
 from divergences.errors import InputError
 from divergences.files import replacing
-from gan.data.table import Table
-from gan.training.loop import Trainer
+from gan.training.stopping import Progress, Run
 
 
-def fingerprint(table: Table, description: object) -> str:
+def fingerprint(rows: Tensor, description: object) -> str:
     digest = hashlib.sha256(repr(description).encode())
-    digest.update(np.ascontiguousarray(table.targets).data)
+    digest.update(rows.numpy().data)
     return digest.hexdigest()
 
 
-def write(path: Path, trainer: Trainer, run: str) -> None:
-    tensors, progress = trainer.snapshot()
+def write(path: Path, run: Run, identity: str) -> None:
+    notes = json.dumps({"identity": identity, "progress": asdict(run.progress)})
+    tensors = {**run.state_dict(), "notes": torch.tensor(list(notes.encode()), dtype=torch.uint8)}
     with replacing(path) as temporary:
-        temporary.write_bytes(save(tensors, {"run": run, "progress": json.dumps(progress)}))
+        temporary.write_bytes(save(tensors))
 
 
-def resume(path: Path, trainer: Trainer, run: str) -> None:
+def _notes(tensors: dict[str, Tensor]) -> dict[str, Any]:
+    return json.loads(tensors.pop("notes").numpy().tobytes())
+
+
+def read(path: Path, identity: str) -> bytes:
+    """A checkpoint's contents, if it belongs to this run."""
     try:
-        with safe_open(path, "pt") as file:
-            notes = file.metadata() or {}
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
+        saved = _notes(load(data := path.read_bytes()))["identity"]
+    except (OSError, SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a readable checkpoint: {error}") from None
-    if notes.get("run") != run:
+    if saved != identity:
         raise InputError(
             f"{path} is from a run with other rows, graph or settings; remove it to start anew"
         )
-    trainer.restore(tensors, json.loads(notes["progress"]))
+    return data
+
+
+def restore(run: Run, data: bytes) -> None:
+    tensors = load(data)
+    run.progress = Progress(**_notes(tensors)["progress"])
+    run.load_state_dict(tensors)

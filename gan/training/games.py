@@ -1,28 +1,30 @@
-"""The critics, and what they are shown. Each game turns a batch of rows into two losses."""
+"""The critics, and what they are shown. Each game turns a batch of rows into losses."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from divergences.graphs import Scope
-from gan.networks.generators import Block, Generator, GraphGenerator
+from gan.networks.blocks import Block, TableBlock
+from gan.networks.generators import Generator, GraphGenerator
 from gan.networks.heads import Categories
-from gan.networks.layers import Stack, batches
+from gan.networks.layers import Stack, batches, constant
 from gan.settings import Settings
-from gan.training.losses import FGan, Loss
+from gan.training.losses import FGan, Loss, loss_named
+from gan.training.team import Team
 
 _CONCENTRATIONS = torch.tensor(np.geomspace(0.01, 1000, 21), dtype=torch.float32)
 
 
 class Losses(NamedTuple):
-    critics: Tensor
-    generator: Tensor
+    critics: Tensor  # which the generator maximizes, unless it has a surrogate to minimize
     divergence: Tensor  # the sum of the local divergences, as far as the critics have found them
+    surrogate: Tensor | None = None
 
 
 def smoothed(counts: Tensor, exists: Tensor) -> Tensor:
@@ -41,6 +43,25 @@ def smoothed(counts: Tensor, exists: Tensor) -> Tensor:
     return counts + weights[:, None, None] * prior
 
 
+class _Counts(nn.Module):
+    """Every row of some tables, its real distribution, and its share of the data."""
+
+    def __init__(self, block: TableBlock, values: Tensor, smoothing: bool, team: Team) -> None:
+        super().__init__()
+        assert isinstance(block.head, Categories)
+        states, rows = block.head.outputs, block.table_rows
+        counts = torch.empty(len(block.variables), states, rows)
+        for member, variable in enumerate(block.variables):
+            settings = block.inputs(values, slice(member, member + 1))[0]
+            cells = values[variable].long() * rows + settings
+            counts[member] = torch.bincount(cells, minlength=states * rows).view(states, rows)
+        team.total(counts)
+        self.shares = constant(counts.sum(1) / counts[0].sum())
+        counts = smoothed(counts, block.head.exists) if smoothing else counts
+        self.rows = constant(torch.arange(rows).expand(len(counts), -1))
+        self.real = constant(counts / counts.sum(1, keepdim=True).clamp_min(1e-9))
+
+
 class CellGame(nn.Module):
     """f-GAN for the graph generator: the real family against (real parents, generated child).
 
@@ -56,109 +77,116 @@ class CellGame(nn.Module):
         values: Tensor,
         settings: Settings,
         rng: torch.Generator,
+        team: Team,
     ) -> None:
         super().__init__()
         self._blocks, self._loss, self._likelihood = generator.blocks, loss, settings.likelihood
         self.critics = nn.ModuleList(b.new_network(b.head.cell_count, rng) for b in self._blocks)
-        self._pseudo_row = 0.5 * settings.smoothing / values.shape[1]
-        self._counted = {
-            block: self._count(block, values, settings) for block in self._blocks if block.is_table
+        self._pseudo_row = 0.5 * settings.smoothing / int(team.total(torch.tensor(values.shape[1])))
+        self._counts: dict[Block, _Counts] = {
+            block: _Counts(block, values, settings.smoothing, team)
+            for block in self._blocks
+            if isinstance(block, TableBlock)
         }
-
-    @staticmethod
-    def _count(block: Block, values: Tensor, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
-        """Every row of the tables, its real distribution, and its share of the data."""
-        assert isinstance(block.head, Categories)
-        shape = (block.head.outputs, block.table_rows)
-        counts = torch.empty(len(block.variables), *shape)
-        for member, variable in enumerate(block.variables):
-            cells = (
-                values[variable].long() * shape[1]
-                + block.inputs(values, slice(member, member + 1))[0]
-            )
-            counts[member] = torch.bincount(cells, minlength=shape[0] * shape[1]).view(shape)
-        shares = counts.sum(1) / values.shape[1]
-        if settings.smoothing:
-            counts = smoothed(counts, block.head.exists)
-        rows = torch.arange(shape[1]).expand(len(counts), -1)
-        return rows, counts / counts.sum(1, keepdim=True).clamp_min(1e-9), shares
+        self.registered = nn.ModuleList(self._counts.values())
 
     def forward(self, values: Tensor, targets: Tensor, rng: torch.Generator) -> Losses:
-        total, found, surprise = torch.zeros(3)
+        total, found = values.new_zeros(2)
         for block, critic in zip(self._blocks, self.critics, strict=True):
-            if block.is_table:
-                inputs, real, shares = self._counted[block]
-                value = self._loss.on_cells(critic(inputs), real, block(inputs).softmax(1))
+            if counts := self._counts.get(block):
+                fake = block(counts.rows).softmax(1)
+                value = self._loss.on_cells(critic(counts.rows), counts.real, fake)
                 # Rows have weights of their own, so they may count equally.
-                total, found = (
-                    total + (value * real.any(1)).sum(),
-                    found + (value.detach() * shares).sum(),
-                )
+                total = total + (value * counts.real.any(1)).sum()
+                found = found + (value.detach() * counts.shares).sum()
                 continue
             inputs = block.inputs(values)
-            outputs, own = block(inputs), targets[block.variables]
+            outputs, own = block(inputs), targets[block.children_at]
             if self._likelihood:
-                surprise = surprise - block.head.log_prob(outputs, own).mean(1).sum()
+                total = total - self._likelihood * block.head.log_prob(outputs, own).mean(1).sum()
             fake, cells = block.head.cells(outputs, own)
             real = torch.zeros_like(fake).scatter_(1, cells[:, None], 1.0)
             if isinstance(block.head, Categories):
                 real += self._pseudo_row * block.head.exists
             value = self._loss.on_cells(critic(inputs), real, fake).mean(1).sum()
             total, found = total + value, found + value.detach()
-        return Losses(-total, total + self._likelihood * surprise, found)
+        return Losses(-total, found)
+
+
+class _Panel(nn.Module):
+    """Critics of similar width in one batch, and the features that each of them sees."""
+
+    def __init__(self, critics: nn.Module, places: Tensor, children: Sequence[list[int]]) -> None:
+        super().__init__()
+        self.critics, self._places = critics, constant(places)
+        is_child = [torch.isin(p, torch.tensor(c)) for p, c in zip(places, children, strict=True)]
+        self.is_child = constant(torch.stack(is_child)[:, :, None])
+
+    def seen(self, features: Tensor) -> Tensor:
+        return features.index_select(0, self._places.flatten()).unflatten(0, self._places.shape)
 
 
 class SampleGame(nn.Module):
-    """One critic for each neighborhood, shown samples: any loss, with either generator."""
+    """One critic for each neighborhood, shown samples: any loss, with any generator."""
 
     def __init__(
         self,
-        generator: Generator,
+        generator: Any,
         sets: Sequence[Scope],
         loss: Loss,
         settings: Settings,
-        rng: torch.Generator,
+        new_critics: Callable[[list[int]], nn.Module],
     ) -> None:
         super().__init__()
         self._generate, self._features = generator.relaxed, generator.features
         self._loss, self._temperature = loss, settings.temperature
-        features, hidden = generator.features, [settings.hidden] * settings.layers
-        seen = [features.of(scope) for scope in sets]
+        # The graph generator makes only a family's child, and keeps its real parents.
+        self._keeps_parents = isinstance(generator, GraphGenerator)
+        seen = [generator.features.of(scope) for scope in sets]
         self.groups = batches(
             range(len(sets)),
             lambda g: settings.hidden * (settings.hidden + max(len(seen[i]) for i in g)),
         )
-        self.critics = nn.ModuleList(
-            Stack([len(seen[i]) for i in g], hidden, loss.outputs, rng) for g in self.groups
-        )
-        self._places = [features.padded([seen[i] for i in group]) for group in self.groups]
-        # The graph generator makes only a family's child, and keeps its real parents.
-        made = [features.of(s[-1:] if isinstance(generator, GraphGenerator) else s) for s in sets]
-        self._made = [
-            torch.stack(
-                [
-                    torch.isin(own, torch.tensor(made[i]))
-                    for own, i in zip(places, group, strict=True)
-                ]
-            )[:, :, None]
-            for places, group in zip(self._places, self.groups, strict=True)
+        self.panels = [
+            _Panel(
+                new_critics([len(seen[i]) for i in group]),
+                generator.features.padded([seen[i] for i in group]),
+                [generator.features.places[sets[i][-1]] for i in group],
+            )
+            for group in self.groups
         ]
+        self.registered = nn.ModuleList(self.panels)
 
     def forward(self, values: Tensor, targets: Tensor, rng: torch.Generator) -> Losses:
-        parents, real = self._features(values), self._features(targets)
-        fake = self._generate(values, self._temperature, rng)
-        critics, generator, found = torch.zeros(3)
-        for critic, places, made in zip(self.critics, self._places, self._made, strict=True):
-            ours, theirs = (
-                torch.where(made, rows[places], parents[places]) for rows in (real, fake)
-            )
-            own = self._loss(critic, ours, theirs, rng)
+        real, fake = self._features(targets), self._generate(values, self._temperature, rng)
+        parents = self._features(values) if self._keeps_parents else None
+        critics, found = values.new_zeros(2)
+        surrogates = []
+        for panel in self.panels:
+            sides = [panel.seen(real), panel.seen(fake)]
+            if parents is not None:
+                sides = [torch.where(panel.is_child, side, panel.seen(parents)) for side in sides]
+            own = self._loss(panel.critics, sides[0], sides[1], rng)
             critics = critics + (own.penalty - own.divergence).sum()
-            generator, found = (
-                generator + own.generator.sum(),
-                found + own.divergence.detach().sum(),
-            )
-        return Losses(critics, generator, found)
+            found = found + own.divergence.detach().sum()
+            surrogates += [] if own.surrogate is None else [own.surrogate]
+        return Losses(critics, found, torch.cat(surrogates).sum() if surrogates else None)
 
 
 Game = CellGame | SampleGame
+
+
+def game_for(
+    generator: Generator,
+    sets: Sequence[Scope],
+    values: Tensor,
+    settings: Settings,
+    rng: torch.Generator,
+    team: Team,
+) -> Game:
+    loss, hidden = loss_named(settings.loss, settings.penalty), [settings.hidden] * settings.layers
+    if isinstance(generator, GraphGenerator) and isinstance(loss, FGan):
+        return CellGame(generator, loss, values, settings, rng, team)
+    return SampleGame(
+        generator, sets, loss, settings, lambda fan_ins: Stack(fan_ins, hidden, loss.outputs, rng)
+    )

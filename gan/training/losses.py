@@ -13,35 +13,48 @@ from torch import Tensor
 
 import divergences as dv
 from divergences.errors import InputError
+from gan.networks.layers import normal, uniform
 
 Critic = Callable[[Tensor], Tensor]
 
 BANDWIDTHS = (1.0, 2.0, 4.0)
 _KERNEL_ROWS = 128
+_MAX_SCORE = 400.0
 
 
 class Values(NamedTuple):
     divergence: Tensor  # what the critics have found so far; they maximize it less the penalty
-    generator: Tensor
     penalty: Any = 0.0
+    surrogate: Tensor | None = None  # what the generator minimizes, if not the divergence
 
 
 class FGan(NamedTuple):
     """E_P T - E_Q f*(T), with the activation and the conjugate of the divergence's own record."""
 
     record: dv.FDivergence
+    reach: float
     outputs: int = 1
 
+    @classmethod
+    def of(cls, record: dv.FDivergence) -> FGan:
+        """With the widest range of log-ratios over which no rare row can swamp a batch."""
+        sizes = torch.arange(1, 49, dtype=torch.float64) / 4
+        scores = [
+            f(s * sizes, torch) for f in (record.activation, record.conjugate) for s in (1, -1)
+        ]
+        tame = torch.stack(scores).abs().amax(0) <= _MAX_SCORE
+        return cls(record, float(sizes[tame].max() if tame.any() else sizes[0]))
+
     def _log_ratio(self, scores: Tensor) -> Tensor:
-        """A critic's estimate of ln(p/q), softly bounded so that its exponentials stay finite."""
-        return 12 * torch.tanh(scores / 12)
+        """A critic's estimate of ln(p/q), softly bounded by ``reach``."""
+        return self.reach * torch.tanh(scores / self.reach)
 
     def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
         on_real, on_fake = self._log_ratio(critic(torch.cat([real, fake], 2))).chunk(2, 2)
         cost = self.record.conjugate(on_fake, torch).mean((1, 2))
         gain = self.record.activation(on_real, torch).mean((1, 2))
         # The conjugate is flat where a sample is plainly fake, so the generator raises the score.
-        return Values(gain - cost, -on_fake.mean((1, 2)))
+        return Values(gain - cost, surrogate=-on_fake.mean((1, 2)))
 
     def on_cells(self, scores: Tensor, real: Tensor, fake: Tensor) -> Tensor:
         """The same value for each row, from the exact masses of its cells."""
@@ -54,9 +67,12 @@ class FGan(NamedTuple):
 
 def steepness(score: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Tensor:
     """The gradient penalty: how far slopes exceed 1 between real and generated rows."""
-    shares = torch.rand(len(real), 1, real.shape[2], generator=rng)
-    between = torch.lerp(real, fake, shares).detach().requires_grad_()
-    (slopes,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
+    between = torch.lerp(real, fake.detach(), uniform((len(real), 1, real.shape[2]), real, rng))
+    if hasattr(score, "slopes"):
+        slopes: Tensor = score.slopes(between)
+    else:
+        between.requires_grad_()
+        (slopes,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
     return ((slopes.square().sum(1) + 1e-12).sqrt() - 1).relu().square().mean(1)
 
 
@@ -69,7 +85,7 @@ class WganGp(NamedTuple):
     def __call__(self, critic: Critic, real: Tensor, fake: Tensor, rng: torch.Generator) -> Values:
         on_real, on_fake = critic(torch.cat([real, fake], 2)).chunk(2, 2)
         distance = (on_real - on_fake).mean((1, 2))
-        return Values(distance, distance, self.penalty * steepness(critic, real, fake, rng))
+        return Values(distance, self.penalty * steepness(critic, real, fake, rng))
 
 
 def discrepancy(x: Tensor, y: Tensor, rho: Callable[[Tensor], Tensor]) -> Tensor:
@@ -118,9 +134,9 @@ class KernelGan(NamedTuple):
 
         value = discrepancy(embedded(real), embedded(fake), self.rho).view(-1, parts).mean(1)
         # A random direction stands in for the whole Jacobian of the features.
-        direction = torch.randn(len(real), self.outputs, real.shape[2], generator=rng)
+        direction = normal((len(real), self.outputs, real.shape[2]), real, rng)
         slopes = steepness(lambda samples: learned(samples) * direction, real, fake, rng)
-        return Values(value, value, self.penalty * slopes)
+        return Values(value, self.penalty * slopes)
 
 
 Loss = FGan | WganGp | KernelGan
@@ -136,7 +152,7 @@ def loss_named(name: str, penalty: float) -> Loss:
         return others[name]
     try:
         if isinstance(record := dv.lookup(name), dv.FDivergence):
-            return FGan(record)
+            return FGan.of(record)
     except InputError:
         pass
     raise InputError(

@@ -12,7 +12,8 @@ from gan.data.table import Table, infer_columns
 from gan.networks.generators import GraphGenerator, MlpGenerator
 from gan.networks.layers import Stack
 from gan.training import losses
-from gan.training.games import CellGame, SampleGame
+from gan.training.games import game_for
+from gan.training.team import Team
 
 F_LOSSES = ["kl", "rkl", "skl", "js", "h2", "tv", "chi2", "rchi2", "alpha:0.3"]
 P, Q = [0.5, 0.3, 0.2], [0.2, 0.3, 0.5]
@@ -99,25 +100,17 @@ def test_each_critic_sees_only_its_neighborhood(kind):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)), columns=list("abcd"))
     table = Table.encode(frame, infer_columns(frame, {}, {}), np.random.default_rng(0))
     dag = structure_of([("a", "b"), ("b", "c"), ("c", "d"), ("a", "d")])
-    rng, settings, loss = (
-        torch.Generator().manual_seed(0),
-        gan.Settings(),
-        losses.loss_named("js", 0),
-    )
-    values = torch.from_numpy(table.values)
+    rng, values = torch.Generator().manual_seed(0), torch.from_numpy(table.values)
+    settings = gan.Settings(loss="wgan-gp" if kind == "graph samples" else "js")
     if kind == "mlp samples":
         generator = MlpGenerator(table.columns, dag.scopes, settings, rng)
     else:
         generator = GraphGenerator(table.columns, dag, [], settings, rng)
+    game = game_for(generator, dag.scopes, values, settings, rng, Team())
     if kind == "cells":
-        game, owners = (
-            CellGame(generator, loss, values, settings, rng),
-            generator.blocks[0].variables,
-        )
+        (critics,), owners = game.critics, generator.blocks[0].variables
     else:
-        game = SampleGame(generator, dag.scopes, loss, settings, rng)
-        owners = game.groups[0]
-    (critics,) = game.critics
+        (critics,), owners = [panel.critics for panel in game.panels], game.groups[0]
 
     def gradients(rows):
         played = game(rows, rows, torch.Generator().manual_seed(1))

@@ -1,0 +1,112 @@
+"""Ways to tell two encoded tables apart, the paper's four among them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+import divergences as dv
+from divergences.graphs import Scope, Structure
+from gan.data.columns import MISSING, Categorical
+from gan.data.structure_search import climb, table_score
+from gan.data.table import Table
+
+_BINS = 4
+_EPOCHS = 100
+_MAX_SEARCHED_COLUMNS = 60
+
+
+def features(table: Table) -> Any:
+    """Each row as one-hot categories, and as numbers with a flag where they can be missing."""
+    parts = []
+    for column, values in zip(table.columns, table.values, strict=True):
+        if isinstance(column, Categorical):
+            parts += list(values == np.arange(column.size)[:, None])
+        else:
+            absent = values == MISSING
+            parts += [np.where(absent, 0, values), absent][: 1 + column.has_missing]
+    return np.stack(parts, axis=1, dtype=np.float32)
+
+
+def _auc(classifier: Any, ours: Any, theirs: Any) -> float:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import train_test_split
+
+    labels = np.repeat([0, 1], [len(ours), len(theirs)])
+    seen, unseen, known, unknown = train_test_split(
+        np.vstack([ours, theirs]), labels, test_size=1 / 3, stratify=labels, random_state=0
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        classifier.fit(seen, known)
+    return float(roc_auc_score(unknown, classifier.predict_proba(unseen)[:, 1]))
+
+
+def neural_auc(ours: Table, theirs: Table, stop_early: bool = True) -> float:
+    """The paper's classifier, which it trains for all of 100 epochs."""
+    from sklearn.neural_network import MLPClassifier
+
+    hidden = (16,) * 2 if len(ours.columns) <= 8 else (32,) * 4
+    network = MLPClassifier(
+        hidden,
+        batch_size=min(128, len(ours)),
+        max_iter=_EPOCHS,
+        n_iter_no_change=10 if stop_early else _EPOCHS,
+        random_state=0,
+    )
+    return _auc(network, features(ours), features(theirs))
+
+
+def boosted_auc(ours: Table, theirs: Table) -> float:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    numeric = np.array([not isinstance(column, Categorical) for column in ours.columns])
+    few = [isinstance(column, Categorical) and column.size <= 255 for column in ours.columns]
+    sides = (
+        np.where(numeric & (t.values.T == MISSING), np.nan, t.values.T) for t in (ours, theirs)
+    )
+    return _auc(HistGradientBoostingClassifier(categorical_features=few, random_state=0), *sides)
+
+
+def found_edges(table: Table, dag: Structure) -> set[tuple[int, int]]:
+    """The DAG at which greedy search on the BIC ends, when it starts from ``dag``."""
+    count = len(dag.scopes)
+    # In a wide table, the search adds only edges that close a path of two.
+    around = dag.neighbors()
+    nearby = [own.union(*(around[v] for v in own)) for own in around]
+    candidates: Any = [range(count)] * count if count <= _MAX_SEARCHED_COLUMNS else nearby
+    families = climb(table_score(*table.binned(_BINS)), dag.scopes, candidates)
+    return {(parent, family[-1]) for family in families for parent in family[:-1]}
+
+
+def edit_distance(ours: Collection[Sequence[Any]], theirs: Collection[Sequence[Any]]) -> int:
+    """How many edges must be added, removed or reversed to turn one DAG into the other."""
+    return len(set(map(frozenset, set(map(tuple, ours)) ^ set(map(tuple, theirs)))))
+
+
+def bic(table: Table, dag: Structure) -> float:
+    score = table_score(*table.binned(_BINS))
+    return sum(score(family[-1], frozenset(family[:-1])) for family in dag.scopes)
+
+
+def lost_states(real: Table, fake: Table) -> dict[str, list[str]]:
+    absent = {
+        column.name: [column.states[int(code)] for code in np.setdiff1d(ours, theirs)]
+        for column, ours, theirs in zip(real.columns, real.values, fake.values, strict=True)
+        if isinstance(column, Categorical)
+    }
+    return {name: states for name, states in absent.items() if states}
+
+
+def local_js(reference: Table, other: Table, scopes: Sequence[Scope]) -> list[float]:
+    codes = np.hstack([table.binned(_BINS)[0] for table in (reference, other)])
+    values = []
+    for scope in scopes:
+        cells = np.unique(codes[list(scope)], axis=1, return_inverse=True)[1].reshape(2, -1)
+        p, q = (np.bincount(side, minlength=cells.max() + 1) / len(side) for side in cells)
+        values.append(dv.divergence(p, q, "js"))
+    return values

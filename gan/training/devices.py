@@ -1,0 +1,49 @@
+"""Where a training runs, and how a GPU repeats its step."""
+
+import os
+from collections.abc import Callable
+
+import torch
+
+from divergences.errors import InputError
+
+_WARM_UP_STEPS = 3
+
+
+def device_named(name: str) -> torch.device:
+    """``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for CUDA where there is one."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    kind, _, number = name.partition(":")
+    number = number or os.environ.get("LOCAL_RANK", "0")
+    if kind not in ("auto", "cuda") or not number.isdecimal():
+        raise InputError(f"unknown device {name!r}; the devices are cpu, cuda, cuda:N and auto")
+    if int(number) >= (count := torch.cuda.device_count()):
+        raise InputError(f"there is no device cuda:{number}; torch finds {count} CUDA devices")
+    return torch.device("cuda", int(number))
+
+
+class Replayed:
+    """A step that is captured as one CUDA graph, since launches dominate such small kernels.
+
+    The first calls run as they are, on a side stream, so that the libraries can set up.
+    """
+
+    def __init__(self, step: Callable[[], None], rng: torch.Generator) -> None:
+        self._step, self._device, self._calls = step, rng.device, 0
+        self._stream, self._graph = torch.cuda.Stream(rng.device), torch.cuda.CUDAGraph()
+        self._graph.register_generator_state(rng)
+
+    def __call__(self) -> None:
+        with torch.cuda.device(self._device):
+            self._calls += 1
+            if self._calls <= _WARM_UP_STEPS:
+                self._stream.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(self._stream):
+                    self._step()
+                torch.cuda.current_stream().wait_stream(self._stream)
+                return
+            if self._calls == _WARM_UP_STEPS + 1:
+                with torch.cuda.graph(self._graph, stream=self._stream):
+                    self._step()
+            self._graph.replay()

@@ -1,0 +1,108 @@
+"""Training in rounds, until held-out rows stop improving."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gan.networks.generators import GraphGenerator
+from gan.training.games import CellGame
+from gan.training.trainer import DivergedError, Trainer
+
+_ROUND_STEPS = 50
+# The learning rate falls by this factor at each plateau, and the last plateau ends the run.
+_PLATEAUS, _SLOWDOWN = 3, 0.3
+_MAX_HELD_OUT, _CHECKED_ROWS = 5000, 1000
+
+
+def held_out_count(rows: int, share: float, ranks: int) -> int:
+    """How many of its rows each rank holds out, of a table with so many in all."""
+    return max(1, min(round(share * rows), _MAX_HELD_OUT, rows - ranks) // ranks)
+
+
+@dataclass
+class Progress:
+    """Where a run stands. ``history`` has one record for each round."""
+
+    plateaus: int = 0
+    stalled: int = 0
+    record: float = math.inf  # the held-out loss at the last round that made progress
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+class Run(nn.Module):
+    """A training in progress. ``kept`` has the best weights so far, variable by variable."""
+
+    def __init__(self, trainer: Trainer, held_out: Tensor) -> None:
+        super().__init__()
+        self.trainer, self.settings, self.progress = trainer, trainer.settings, Progress()
+        self._held_out = held_out.to(trainer.rows.device)
+        self.kept: Any = copy.deepcopy(trainer.average).cpu()
+        self.best_losses: Tensor = nn.Buffer(self._held_out_losses())
+        self._untrained = self._training_loss()
+
+    @property
+    def share_done(self) -> float:
+        ended = int(self.trainer.steps) >= self.settings.max_steps
+        return 1.0 if ended else self.progress.plateaus / _PLATEAUS
+
+    def play_round(self) -> dict[str, float]:
+        """Train for a round, judge the averaged weights on the held-out rows, and report."""
+        slowdown = _SLOWDOWN**self.progress.plateaus
+        steps = min(_ROUND_STEPS, self.settings.max_steps - int(self.trainer.steps))
+        found, losses = self.trainer.play(steps, slowdown), self._held_out_losses()
+        if not losses.isfinite().all():
+            raise DivergedError(f"by step {int(self.trainer.steps):,}")
+        self._judge(losses)
+        record = {
+            "step": int(self.trainer.steps),
+            "held_out": float(losses.mean(1).sum()),
+            "best_held_out": float(self.best_losses.mean(1).sum()),
+            "critics": found,
+            "learning_rate": self.settings.learning_rate * slowdown,
+        }
+        self.progress.history.append(record)
+        return record
+
+    @torch.no_grad()
+    def _losses(self, rows: Tensor) -> Tensor:
+        # The same noise each time keeps rounds comparable.
+        noise = torch.Generator(rows.device).manual_seed(0)
+        return self.trainer.average.held_out_losses(*rows, noise).cpu()
+
+    def _held_out_losses(self) -> Tensor:
+        return self.trainer.team.joined(self._losses(self._held_out))
+
+    def _training_loss(self) -> float:
+        own = self._losses(self.trainer.rows[..., :_CHECKED_ROWS]).mean(1).sum()
+        return float(self.trainer.team.total(own)) / self.trainer.team.size
+
+    def _judge(self, losses: Tensor) -> None:
+        change = losses - self.best_losses
+        noise = change.clamp(-1, 1).std(1, correction=0) / math.sqrt(change.shape[1])
+        # Later weights have seen more of the rare rows, so they win unless they are clearly worse.
+        self.kept.adopt(self.trainer.average, change.mean(1) <= self.kept.leniency * noise)
+        self.best_losses = torch.where(change.mean(1, keepdim=True) < 0, losses, self.best_losses)
+
+        progress, best = self.progress, float(self.best_losses.mean(1).sum())
+        # Samples give a noisier gradient than cells do, and so take longer to show progress.
+        patience = self.settings.patience * (1 if isinstance(self.trainer.game, CellGame) else 3)
+        enough = 2e-3 * len(losses) if isinstance(self.kept, GraphGenerator) else 0.02 * best
+        if best < progress.record - enough:
+            progress.record, progress.stalled = best, 0
+        elif (stalled := progress.stalled + 1) < patience:
+            progress.stalled = stalled
+        else:
+            progress.plateaus, progress.stalled = progress.plateaus + 1, 0
+
+    def check_learned(self) -> None:
+        """A run can also blow up without leaving the range of floats."""
+        if (last := self._training_loss()) > 1.2 * self._untrained + 0.1:
+            raise DivergedError(
+                f"as the loss on its own rows rose from {self._untrained:.3g} to {last:.3g}"
+            )
