@@ -22,6 +22,7 @@ from .exact import optimal_transport as optimal_transport
 from .exact import plan as plan
 from .formats import load as load
 from .formats import save as save
+from .jobs import workers as workers
 from .models.density import Density as Density
 from .models.discrete import BayesNet as BayesNet
 from .models.discrete import MarkovField as MarkovField
@@ -30,5 +31,9 @@ from .models.examples import counter_example as counter_example
 from .models.gaussian import Gaussian as Gaussian
 from .neighborhood import Neighborhoods as Neighborhoods
 from .neighborhood import neighborhoods as neighborhoods
+from .peers import from_pgmpy as from_pgmpy
+from .peers import from_pyagrum as from_pyagrum
+from .peers import to_pgmpy as to_pgmpy
+from .peers import to_pyagrum as to_pyagrum
 from .planning.problem import Plan as Plan
 from .progress import show_progress as show_progress

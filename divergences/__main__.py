@@ -10,7 +10,12 @@ from divergences.commands import application, assignments, note, run, say, say_j
 
 app = application("Exact divergences between Bayes-nets, Markov fields and Gaussians.")
 
-Network = Annotated[str, Argument(help="A model file, or asia, earthquake, child or alarm.")]
+Network = Annotated[
+    str,
+    Argument(
+        help="A .bif, .xmlbif, .net, .xdsl, .uai or .json file; asia, earthquake, child or alarm."
+    ),
+]
 
 
 @app.command()
@@ -64,7 +69,7 @@ def compare(
 def sample(
     network: Network,
     rows: Annotated[int, Option(min=0, help="How many rows to draw.")],
-    out: Annotated[Path, Option(help="The .csv, .tsv or .parquet file to write.")],
+    out: Annotated[Path, Option(help="The .csv, .tsv, .parquet or .xlsx file to write.")],
     seed: Annotated[int | None, Option(min=0, help="Makes the rows repeatable.")] = None,
 ) -> None:
     """Draw independent rows from a model."""

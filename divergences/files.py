@@ -14,18 +14,54 @@ MAX_TEXT_BYTES = 2**28
 PathLike = str | os.PathLike[str]
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 file, gzipped if its name ends in .gz."""
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put a file's name before any refusal, or failure to read, inside this block."""
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
-        if len(data) > MAX_TEXT_BYTES:
-            raise TooLargeError(f"{path}: the limit is {MAX_TEXT_BYTES:,} bytes of text")
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
-    except (OSError, EOFError, zlib.error) as error:
+        yield
+    except TooLargeError as error:
+        raise TooLargeError(f"{path}: {error}") from None
+    except (InputError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def ending(path: PathLike) -> str:
+    """The part of a name that gives the format, before any .gz."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLargeError(f"the limit is {limit // 2**20:,} MiB after decompression")
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """A file's content, decompressed if its name ends in .gz."""
+    with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+        if regular := path.is_file():
+            # Seeking measures the content without holding it.
+            check_size(file.seek(limit) + len(file.read(1)), limit)
+            file.seek(0)
+        data = file.read(-1 if regular else limit + 1)
+    check_size(len(data), limit)
+    return data
+
+
+def decoded(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line}: the file is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_text(path: Path) -> str:
+    with naming(path):
+        return decoded(read_bytes(path))
 
 
 @contextmanager
@@ -53,6 +89,4 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     data = text.encode()
     with replacing(path) as temporary:
-        temporary.write_bytes(
-            gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data
-        )
+        temporary.write_bytes(gzip.compress(data, 6, mtime=0) if is_gzipped(path) else data)

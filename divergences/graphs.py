@@ -157,6 +157,9 @@ def as_names(names: Iterable[object]) -> tuple[str, ...]:
 
 def structure_of(source: Any) -> Structure:
     """The structure of a model, a networkx graph or a list of (parent, child) edges."""
+    from divergences.peers import as_model_or_graph  # which builds on this module
+
+    source = as_model_or_graph(source)
     if isinstance(structure := getattr(source, "structure", source), Structure):
         return structure
     if hasattr(source, "is_directed"):

@@ -1,49 +1,57 @@
 """Model files, told apart by their endings."""
 
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from divergences.errors import InputError, TooLargeError, listing
-from divergences.files import PathLike, read_text, write_text
-from divergences.formats import bif, gaussian_json
-from divergences.models.discrete import BayesNet, DiscreteModel, MarkovField
+from divergences.errors import InputError, listing
+from divergences.files import PathLike, ending, naming, read_bytes, write_text
+from divergences.models.discrete import BayesNet, MarkovField
 from divergences.models.gaussian import Gaussian
+from divergences.peers import as_model
 
 _NETWORKS = Path(__file__).with_name("networks")
 BUNDLED = tuple(sorted(path.stem for path in _NETWORKS.glob("*.bif")))
-FORMATS = {".bif": bif, ".json": gaussian_json}
+# Each module has parse(bytes) and render(model), and is imported when a file needs it.
+FORMATS = {
+    ".bif": "bif",
+    ".xmlbif": "xmlbif",
+    ".bifxml": "xmlbif",
+    ".xml": "xmlbif",
+    ".net": "hugin",
+    ".xdsl": "xdsl",
+    ".uai": "uai",
+    ".json": "gaussian_json",
+}
 
 
-def ending(path: PathLike) -> str:
-    """The part of a name that gives the format, before any .gz."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
-
-
-def _format_of(path: Path) -> str:
+def _format_of(path: Path) -> ModuleType:
     if ending(path) not in FORMATS:
         raise InputError(
-            f"{path}: a model file ends in {listing(FORMATS)}, with or without .gz; "
+            f"a model file ends in {listing(FORMATS)}, with or without .gz; "
             f"the bundled networks are {listing(BUNDLED)}"
         )
-    return ending(path)
+    return import_module(f"{__name__}.{FORMATS[ending(path)]}")
 
 
 def load(source: PathLike) -> BayesNet | MarkovField | Gaussian:
     """A bundled network (asia, earthquake, child, alarm), or a model file.
+
+    The ending gives the format: BIF, XMLBIF, Hugin's .net, GeNIe's .xdsl, UAI, or pgmpy's
+    linear-Gaussian .json, with or without .gz.
 
     >>> load("child")
     <BayesNet: 20 variables, 1,007,769,600 states>
     """
     name = str(source).lower()
     path = _NETWORKS / f"{name}.bif" if name in BUNDLED else Path(source)
-    reader = FORMATS[_format_of(path)]
-    text = read_text(path)
-    try:
-        model: BayesNet | MarkovField | Gaussian = reader.parse(text)
-    except (InputError, TooLargeError) as error:
-        raise type(error)(f"{path}: {error}") from None
-    return model
+    with naming(path):
+        return _format_of(path).parse(read_bytes(path))
 
 
-def save(model: DiscreteModel | Gaussian, path: PathLike) -> None:
+def save(model: Any, path: PathLike) -> None:
     """Write a model in double precision, in the format that the name's ending gives."""
-    write_text(Path(path), FORMATS[_format_of(Path(path))].render(model))
+    with naming(path):
+        text = _format_of(Path(path)).render(as_model(model))
+    write_text(Path(path), text)

@@ -6,200 +6,166 @@ order, and a ``default`` row fills those that are left.
 
 import math
 import re
+from functools import partial
 from itertools import product
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from divergences.errors import InputError, TooLargeError, amount, listing
-from divergences.factors import MAX_TABLE_ENTRIES, Floats
-from divergences.models.discrete import BayesNet, DiscreteModel
+from divergences.errors import listing
+from divergences.factors import Floats
+from divergences.formats.drafts import Draft, Table
+from divergences.formats.scanning import QUOTED, Scanner, quoted, token, unquoted
+from divergences.formats.spelling import as_bayes_net, spelled_rows
+from divergences.models.discrete import BayesNet
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_BARE = r'[^\s,;|"(){}]+'
-_COMMENT = re.compile(rf"{_QUOTED}|(//[^\r\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
-_NAME = re.compile(rf"{_QUOTED}|{_BARE}", re.DOTALL)
-_INSIDE = rf'(?:[^"(){{}};]++|{_QUOTED})*+'
+Entries = list[re.Match[str]]
 
-
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(rf"\s*(?:{source})", re.DOTALL | re.IGNORECASE)
-
-
-_BLOCK = _pattern(rf"(network|variable)\b({_INSIDE})\{{|(probability)\s*\(({_INSIDE})\)\s*\{{")
-_END = _pattern(r"\};?")
-_PROPERTY = _pattern(rf'property\b(?:[^";}}]++|{_QUOTED})*+(?:;|(?=\}}))')
-_TYPE = _pattern(rf"type\s+discrete\s*\[\s*(\d{{1,9}})\s*\]\s*\{{({_INSIDE})\}}\s*;?")
-_ENTRY = _pattern(rf"(?:(table|default)\b|\(({_INSIDE})\))([^;{{}}()]*+);")
-_NOISY = re.compile(r"property\s+function\s+(\w+)", re.IGNORECASE)
+# A name may open a bracket, as the interval (1_2] does.
+_NAME = re.compile(rf'{QUOTED}|[^\s,;|"){{}}]+', re.DOTALL)
+_INSIDE = rf'(?:[^"){{}};]++|{QUOTED})*+'
+_BLOCK = token(rf"(network|variable)\b({_INSIDE})\{{|(probability)\s*\(({_INSIDE})\)\s*\{{")
+_END = token(r"\};?")
+_PROPERTY = token(rf'property\b(?:[^";}}]++|{QUOTED})*+(?:;|(?=\}}))')
+_TYPE = token(rf'type\s+discrete\s*\[\s*(\d{{1,9}})\s*\]\s*\{{((?:[^"{{}};]++|{QUOTED})*+)\}}\s*;?')
+_ENTRY = token(rf"(?:\(({_INSIDE})\)|(table|default)\b)([^;]*+);")
+_NOISY = token(r"property\s+function\s+(\w+)")
+_CONTINUOUS = token(r"type\s+continuous")
 
 
 def _names(text: str) -> list[str]:
-    names: list[str] = _NAME.findall(text)
-    if '"' not in text:
-        return names
-    return [re.sub(r'\\(["\\])', r"\1", n[1:-1]) if n[0] == '"' else n for n in names]
+    return list(map(unquoted, _NAME.findall(text)))
 
 
 def _labels(text: str, count: int) -> list[str]:
     """Names, which may hold bare spaces if commas separate the expected number of them."""
-    names = _names(text)
-    if len(names) > count and '"' not in text and text.count(",") == count - 1:
-        return [name.strip() for name in text.split(",")]
-    return names
+    if '"' not in text and text.count(",") == count - 1:
+        names = list(map(str.strip, text.split(",")))
+        if all(names):
+            return names
+    return _names(text)
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        # Comments keep their line breaks, so that errors give true line numbers.
-        self.text = _COMMENT.sub(
-            lambda m: " " + "\n" * m[1].count("\n") if m[1] else m[0], text
-        ).rstrip()
-        self.position = 0
-        self.states: dict[str, list[str]] = {}
-        self.families: dict[str, tuple[int, list[str], list[re.Match[str]]]] = {}
-
-    def fail(self, cause: str, position: int | None = None) -> NoReturn:
-        start = self.position if position is None else position
-        start = len(self.text) - len(self.text[start:].lstrip())
-        raise InputError(f"line {self.text.count(chr(10), 0, start) + 1}: {cause}")
-
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.text, self.position):
-            self.position = match.end()
-        return match
-
-    def unexpected(self, wanted: str) -> NoReturn:
-        found = self.text[self.position :].lstrip().partition("\n")[0][:40].strip()
-        self.fail(f"expected {wanted}, but " + (f"found {found!r}" if found else "the file ends"))
-
-    def statements(self, pattern: re.Pattern[str], wanted: str) -> list[re.Match[str]]:
-        """The rest of a block, without its properties."""
-        found = []
-        while True:
-            if match := self.take(pattern):
-                found.append(match)
-            elif self.take(_END):
-                return found
-            elif not (match := self.take(_PROPERTY)):
-                self.unexpected(f"{wanted} or '}}'")
-            elif pattern is _ENTRY and (noisy := _NOISY.search(match[0])):
-                self.fail(f"noisy-{noisy[1]} tables are not supported", match.start())
+class _Reader(Scanner):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data, r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", "/")
+        self.draft = Draft(self.line)
 
     def read(self) -> BayesNet:
-        while self.position < len(self.text):
-            start = self.position
-            block = self.take(_BLOCK) or self.unexpected("'network', 'variable' or 'probability'")
+        while not self.ended:
+            block = self.expect(_BLOCK, "'network', 'variable' or 'probability'")
             if block[3]:
-                self.read_probability(start, block[4])
+                self.read_probability(block.start(), block[4])
             elif block[1].lower() == "variable":
-                self.read_variable(start, _labels(block[2], 1))
+                self.read_variable(block.start(), _labels(block[2], 1))
             else:
                 self.statements(_PROPERTY, "a property")
-        if not self.states:
-            self.fail("the file declares no variable")
-        shapes = {child: self.shape(child) for child in self.families}
-        if (entries := sum(map(math.prod, shapes.values()))) > MAX_TABLE_ENTRIES:
-            raise TooLargeError(
-                f"the tables have {amount(entries)} entries; the limit is "
-                f"{amount(MAX_TABLE_ENTRIES)}"
-            )
-        parents = {child: family[1] for child, family in self.families.items()}
-        tables = {child: self.table(child, shape) for child, shape in shapes.items()}
-        return BayesNet(self.states, parents, tables)
+        return self.draft.bayes_net()
+
+    def statements(self, pattern: re.Pattern[str], wanted: str) -> Entries:
+        """The rest of a block, without its properties."""
+        found = self.take_all(pattern)
+        while not self.take(_END):
+            if pattern is _ENTRY and (noisy := self.take(_NOISY)):
+                self.fail(f"noisy-{noisy[1]} tables are not supported", noisy.start())
+            if continuous := self.take(_CONTINUOUS):
+                self.fail("continuous variables are not supported in BIF", continuous.start())
+            self.expect(_PROPERTY, f"{wanted} or '}}'")
+            found += self.take_all(pattern)
+        return found
 
     def read_variable(self, start: int, names: list[str]) -> None:
         kinds = self.statements(_TYPE, "'type discrete [ n ] { ... };'")
         if len(names) != 1 or len(kinds) != 1:
             self.fail("a variable needs one name and one 'type discrete'", start)
-        if names[0] in self.states:
-            self.fail(f"{names[0]!r} is declared twice", start)
-        count = int(kinds[0][1])
-        self.states[names[0]] = states = _labels(kinds[0][2], count)
+        states = _labels(kinds[0][2], count := int(kinds[0][1]))
         if len(states) != count:
             self.fail(f"{names[0]!r} declares {count} states but lists {len(states)}", start)
+        self.draft.declare(names[0], states, start)
 
     def read_probability(self, start: int, header: str) -> None:
-        names = _names(header)
-        spaced = [name.strip() for name in re.split("[|,]", header)]
-        child, *parents = spaced if all(map(self.states.__contains__, spaced)) else names or [""]
-        if child in self.families:
-            self.fail(f"{child!r} has two tables", start)
-        self.families[child] = start, parents, self.statements(_ENTRY, "a row that ends in ';'")
-
-    def shape(self, child: str) -> tuple[int, ...]:
-        start, parents, _ = self.families[child]
-        if unknown := [name for name in (child, *parents) if name not in self.states]:
-            self.fail(f"no variable is declared as {listing(unknown)}", start)
-        if len(parents) > 62:
-            self.fail(f"{child!r} has {len(parents)} parents; the limit is 62", start)
-        return tuple(len(self.states[name]) for name in (*parents, child))
-
-    def numbers(self, entry: re.Match[str], count: int) -> list[float]:
-        try:
-            values = list(map(float, entry[3].replace(",", " ").split()))
-        except ValueError as error:
-            self.fail(
-                f"expected probabilities, but found {str(error).partition(': ')[2]}", entry.start()
+        spaced = list(map(str.strip, re.split("[|,]", header)))
+        known = '"' not in header and all(map(self.draft.states.__contains__, spaced))
+        child, *parents = spaced if known else _names(header) or [""]
+        entries = self.statements(_ENTRY, "a row that ends in ';'")
+        # Filled as the table is read, with the entry of each labelled row.
+        given: dict[int, re.Match[str]] = {}
+        table = partial(self.table, start, child, parents, entries, given)
+        self.draft.tables.append(
+            Table(
+                [*parents, child], start, table, lambda r: given[r].start() if r in given else start
             )
-        if len(values) != count:
-            self.fail(f"expected {count} probabilities, but found {len(values)}", entry.start())
-        return values
+        )
 
-    def table(self, child: str, shape: tuple[int, ...]) -> Floats:
-        start, parents, entries = self.families[child]
-        codes = [{state: code for code, state in enumerate(self.states[p])} for p in parents]
+    def numbers(self, entries: Entries, count: int) -> Floats:
+        texts = [entry[3].replace(",", " ") for entry in entries]
+        return self.draft.numbers(texts, [entry.start(3) for entry in entries], count)
+
+    def table(
+        self,
+        start: int,
+        child: str,
+        parents: list[str],
+        entries: Entries,
+        given: dict[int, re.Match[str]],
+        shape: tuple[int, ...],
+    ) -> Floats:
         width, rows = shape[-1], math.prod(shape[:-1])
-        given: dict[int, list[float]] = {}
+        states = [self.draft.states[parent] for parent in parents]
+        codes = [dict(zip(own, range(len(own)), strict=True)) for own in states]
+        # Most files spell their rows so, and a look-up is much quicker than taking them apart.
+        plain = len(entries) >= rows and not re.search('[",]', "".join(map("".join, states)))
+        usual = dict(zip(map(", ".join, product(*states)), range(rows * plain), strict=False))
         default = None
         for entry in entries:
-            keyword = (entry[1] or "").lower()
-            if keyword == "table":
+            if entry[1] is not None:
+                if (row := usual.get(entry[1])) is None:
+                    row = self.row(entry, child, parents, codes)
+                if given.setdefault(row, entry) is not entry:
+                    self.fail(f"the row ({entry[1]}) of {child!r} appears twice", entry.start())
+            elif entry[2].lower() == "table":
                 if len(entries) > 1:
                     self.fail(f"{child!r} has both a table and rows", entry.start())
-                return np.reshape(self.numbers(entry, rows * width), (width, rows)).T.reshape(shape)
-            if keyword:
-                default = self.numbers(entry, width)
-                continue
-            labels, row = _labels(entry[2], len(parents)), 0
-            if len(labels) != len(parents):
-                self.fail(
-                    f"a row of {child!r} needs a state for each of {listing(parents)}",
-                    entry.start(),
-                )
-            for parent, known, label in zip(parents, codes, labels, strict=True):
-                if label not in known:
-                    self.fail(
-                        f"{parent!r} has no state {label!r}, only {listing(known)}", entry.start()
-                    )
-                row = row * len(known) + known[label]
-            if row in given:
-                self.fail(
-                    f"the row ({', '.join(labels)}) of {child!r} appears twice", entry.start()
-                )
-            given[row] = self.numbers(entry, width)
+                return self.numbers([entry], rows * width).reshape(width, rows).T
+            elif default is None:
+                default = self.numbers([entry], width)
+            else:
+                self.fail(f"{child!r} has two default rows", entry.start())
         if default is None and len(given) < rows:
-            absent = next(labels for row, labels in enumerate(product(*codes)) if row not in given)
+            absent = next(names for row, names in enumerate(product(*states)) if row not in given)
             self.fail(f"the table of {child!r} has no row for ({', '.join(absent)})", start)
-        table = np.full((rows, width), default or 0.0)
-        table[list(given)] = np.reshape(list(given.values()), (-1, width))
-        return table.reshape(shape)
+        table = np.empty((rows, width)) if default is None else default.repeat(rows, axis=0)
+        if given:
+            table[list(given)] = self.numbers(list(given.values()), width)
+        return table
+
+    def row(
+        self, entry: re.Match[str], child: str, parents: list[str], codes: list[dict[str, int]]
+    ) -> int:
+        labels, row, place = _labels(entry[1], len(parents)), 0, entry.start()
+        if len(labels) != len(parents):
+            self.fail(f"a row of {child!r} needs a state for each of {listing(parents)}", place)
+        for parent, known, label in zip(parents, codes, labels, strict=True):
+            if label not in known:
+                self.fail(f"{parent!r} has no state {label!r}, only {listing(known)}", place)
+            row = row * len(known) + known[label]
+        return row
 
 
-def parse(text: str) -> BayesNet:
-    return _Parser(text).read()
+def parse(data: bytes) -> BayesNet:
+    if data.startswith(b"<"):  # Weka saves XMLBIF under this ending
+        from divergences.formats import xmlbif
+
+        return xmlbif.parse(data)
+    return _Reader(data).read()
 
 
 def _spelled(name: str) -> str:
-    if re.fullmatch(_BARE, name) and "//" not in name and "/*" not in name:
-        return name
-    return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+    return quoted(name) if re.search(r'^$|[\s,;|"(){}]|/[/*]', name) else name
 
 
 def render(model: Any) -> str:
-    if not isinstance(model, DiscreteModel):
-        raise InputError(f"BIF holds discrete models, not a {type(model).__name__}")
-    net = model.to_bayes_net()
+    net = as_bayes_net(model)
     states = {name: list(map(_spelled, labels)) for name, labels in net.states.items()}
     lines = ["network unknown {", "}"]
     for name, labels in states.items():
@@ -209,9 +175,8 @@ def render(model: Any) -> str:
         parents = net.parents[name]
         given = f" | {', '.join(map(_spelled, parents))}" if parents else ""
         lines.append(f"probability ( {_spelled(name)}{given} ) {{")
-        rows = table.reshape(-1, table.shape[-1]).tolist()
-        for setting, row in zip(product(*map(states.__getitem__, parents)), rows, strict=True):
-            head = f"({', '.join(setting)})" if parents else "table"
-            lines.append(f"  {head} {', '.join(map(repr, row))};")
+        settings = product(*map(states.__getitem__, parents))
+        for setting, row in zip(settings, spelled_rows(table, ", "), strict=True):
+            lines.append(f"  ({', '.join(setting)}) {row};" if parents else f"  table {row};")
         lines.append("}")
     return "\n".join(lines) + "\n"

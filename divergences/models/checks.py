@@ -49,11 +49,13 @@ def as_distributions(rows: Floats, describe: Callable[[int], str]) -> Floats:
     """Rows that sum to 1, from rows that do so within the rounding of a published table."""
     width = rows.shape[1]
     check_weights(rows, lambda position: describe(position // width))
-    excess = np.abs(rows.sum(axis=1) - 1)
+    with np.errstate(over="ignore"):
+        totals = rows.sum(axis=1)
+    excess = np.abs(totals - 1)
     worst = excess.max(initial=0.0)
     if worst > SUM_TOLERANCE:
         row = int(np.argmax(excess > SUM_TOLERANCE))
-        raise InputError(f"{describe(row)} sums to {rows[row].sum():.6g}, not 1")
+        raise InputError(f"{describe(row)} sums to {totals[row]:.6g}, not 1")
     # A row that is right to rounding stays, so that saving and loading changes no bit.
     if worst <= 1e-14:
         return rows

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 States = Mapping[str, Iterable[object] | int]
 Labels = tuple[tuple[str, ...], ...]
+# From the numbers of a table and of its row, a prefix for messages, such as a file's line.
+Origin = Callable[[int, int], str]
 
 
 class DiscreteModel(Model):
@@ -140,7 +142,12 @@ class BayesNet(DiscreteModel):
     """
 
     def __init__(
-        self, states: States, parents: Mapping[str, Iterable[str]], tables: Mapping[str, ArrayLike]
+        self,
+        states: States,
+        parents: Mapping[str, Iterable[str]],
+        tables: Mapping[str, ArrayLike],
+        *,
+        origin: Origin = lambda table, row: "",
     ) -> None:
         labels = _labels(states)
         parents, tables = _by_name(parents, "parents"), _by_name(tables, "tables")
@@ -152,13 +159,11 @@ class BayesNet(DiscreteModel):
         values = _packed(structure, layout, [tables[name] for name in structure.variables])
         vars(self).update(structure=structure, labels=labels)
         # Rows of one width are checked together, which keeps long chains fast.
-        widths = np.repeat(layout.cards, layout.sizes)
+        cards, sizes = np.array(layout.cards), np.diff(layout.offsets)
         for width in set(layout.cards):
-            entries = np.flatnonzero(widths == width).reshape(-1, width)
-            values[entries] = as_distributions(
-                values[entries],
-                lambda row, entries=entries: self._row_name(layout, entries[row, 0]),  # type: ignore[misc]
-            )
+            chosen = np.repeat(cards == width, sizes)
+            describe = partial(self._row_name, layout, chosen, width, origin)
+            values[chosen] = as_distributions(values[chosen].reshape(-1, width), describe).ravel()
         vars(self).update(factors=Factors(layout, values, conditional=True))
 
     @cached_property
@@ -174,15 +179,18 @@ class BayesNet(DiscreteModel):
     def to_bayes_net(self) -> BayesNet:
         return self
 
-    def _row_name(self, layout: Layout, entry: int) -> str:
+    def _row_name(self, layout: Layout, chosen: Any, width: int, origin: Origin, row: int) -> str:
+        entry = np.flatnonzero(chosen)[row * width]
         table = int(np.searchsorted(layout.offsets, entry, side="right")) - 1
-        scope = layout.scopes[table]
-        codes = np.unravel_index(entry - layout.offsets[table], layout.shape(scope))
+        scope, within = layout.scopes[table], int(entry - layout.offsets[table])
         given = ", ".join(
             f"{self.variables[parent]}={self.labels[parent][code]}"
-            for parent, code in zip(scope[:-1], codes, strict=False)
+            for parent, code in zip(
+                scope[:-1], np.unravel_index(within, layout.shape(scope)), strict=False
+            )
         )
-        return f"the {f'row ({given}) in the ' if given else ''}table of {self.variables[table]!r}"
+        part = f"row ({given}) in the " if given else ""
+        return f"{origin(table, within // width)}the {part}table of {self.variables[table]!r}"
 
 
 class MarkovField(DiscreteModel):
@@ -199,6 +207,8 @@ class MarkovField(DiscreteModel):
         self,
         states: States,
         potentials: Mapping[Any, ArrayLike] | Iterable[tuple[Iterable[str], ArrayLike]],
+        *,
+        origin: Origin = lambda table, row: "",
     ) -> None:
         labels = _labels(states)
         listed = potentials.items() if isinstance(potentials, Mapping) else potentials
@@ -215,7 +225,7 @@ class MarkovField(DiscreteModel):
 
         def describe(entry: int) -> str:
             table = int(np.searchsorted(layout.offsets, entry, side="right")) - 1
-            return f"the potential over {listing(pairs[table][0])}"
+            return f"{origin(table, 0)}the potential over {listing(pairs[table][0])}"
 
         check_weights(values, describe)
         if not (peaks := segment_totals(values, layout.offsets, np.maximum)).all():
@@ -231,6 +241,14 @@ class MarkovField(DiscreteModel):
         layout, values = self.factors.layout, self.factors.values
         scopes = map(self.structure.names, layout.scopes)
         return tuple((names, layout.table(values, i)) for i, names in enumerate(scopes))
+
+    def representable_potentials(self) -> list[tuple[tuple[str, ...], Floats]]:
+        """The potentials that are no constants, rescaled if they might overflow or underflow."""
+        layout, values = self.factors.layout, self.factors.packed
+        if self.factors.given_as_logs:
+            values = np.exp(values - segment_totals(values, layout.offsets, np.maximum))
+        scopes = map(self.structure.names, layout.scopes)
+        return [(names, layout.table(values, i)) for i, names in enumerate(scopes) if names]
 
     def to_bayes_net(self) -> BayesNet:
         return self._bayes_net

@@ -96,9 +96,11 @@ class Gaussian(Model):
             parents, name = list(structure.scopes[child][:-1]), structure.variables[child]
             slopes = as_floats(list(weights.get(name, {}).values()), f"the weights of {name!r}")
             rules[name] = dict(zip(structure.names(parents), slopes.tolist(), strict=True))
-            mean[child] += slopes @ mean[parents]
-            root[child] += slopes @ root[parents]
-            if not (np.isfinite(mean[child]) and np.isfinite(root[child]).all()):
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean[child] += slopes @ mean[parents]
+                root[child] += slopes @ root[parents]
+                moments = mean[child], root[child] @ root[child]
+            if not np.isfinite(moments).all():
                 raise InputError(f"a weight, intercept or variance of {name!r} is not finite")
         model = cls.__new__(cls)._fill(structure, mean, root[:, noise > 0])
         spreads, shifts = (dict(zip(rules, v, strict=True)) for v in (noise.tolist(), offsets))

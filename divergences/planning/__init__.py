@@ -8,6 +8,7 @@ from divergences.models.base import Model
 from divergences.models.density import Density
 from divergences.models.discrete import DiscreteModel
 from divergences.models.gaussian import Gaussian
+from divergences.peers import as_model
 from divergences.planning.continuous import DensityProblem, GaussianProblem
 from divergences.planning.discrete import discrete_problem
 from divergences.planning.problem import Problem
@@ -24,6 +25,7 @@ def pose(
     metric: Any = None,
 ) -> Problem:
     """Check two distributions against each other, and apply the options of a comparison."""
+    p, q = as_model(p), as_model(q)
     if isinstance(p, DiscreteModel) and isinstance(q, DiscreteModel):
         return discrete_problem(p, q, over, given, coordinates, metric)
     p, q = (

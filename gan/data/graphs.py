@@ -10,6 +10,7 @@ from typing import Any
 import divergences as dv
 from divergences.errors import InputError, listing
 from divergences.graphs import Scope, Structure, as_names, structure_of
+from divergences.peers import as_model_or_graph
 from gan.data.graph_files import read_graph
 from gan.data.structure_search import learn_families
 from gan.data.table import Table, check_columns
@@ -20,7 +21,7 @@ class GraphWarning(UserWarning):
 
 
 def as_graph(graph: Any) -> Any:
-    return read_graph(graph) if isinstance(graph, str | os.PathLike) else graph
+    return read_graph(graph) if isinstance(graph, str | os.PathLike) else as_model_or_graph(graph)
 
 
 def _groups(names: Sequence[str], variables: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:

@@ -2,104 +2,126 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Collection
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import clevercsv
 import pandas as pd
-from pyarrow import csv as arrow_csv
+import pyarrow as pa
+from pyarrow import parquet
 
-from divergences.errors import InputError, listing
-from divergences.files import PathLike
+from divergences.errors import InputError, TooLargeError, listing
+from divergences.files import PathLike, ending, naming, read_bytes
+from gan.data.cells import MAX_BYTES, Cells, SeparatedText
 
+MAX_PARQUET_CELLS = 2**29
 # A leading zero marks a code, such as 00501, which must come back as typed.
 _WHOLE = r"-?(?:0|[1-9]\d{0,17})"
 _REAL = rf"(?:{_WHOLE}(?:\.\d*)?|-?\.\d+)(?:[eE][-+]?\d+)?"
 _NOT_A_NUMBER = ("na", "nan", "n/a", "#n/a", "null")
-_TIMES = ("", " %H:%M", " %H:%M:%S")
+_SPACES = " \u00a0\u202f"
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DAYS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d"),
-    *("%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y"),
-    *("%d %B %Y", "%B %d, %Y"),
+    *("%d.%m.%Y", "%d.%m.%y", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y"),
+    *("%b %d %Y", "%d %B %Y", "%B %d, %Y"),
 )
+# Two digits from 40 to 68 are read as the future, and may well be years of birth.
+_DOUBTFUL_YEAR = 2040
 _FEW_LABELS = 20
-_SNIFFED_CHARACTERS, _SNIFFED_ROWS, _HEAD_ROWS = 20_000, 1000, 50
+_SNIFFED_ROWS = 1000
 
 
-def separator_of(text: str) -> str:
-    if "\0" in text:
-        raise InputError("the file has NUL bytes, so it is not UTF-8 text; save it as CSV in UTF-8")
-    dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED_CHARACTERS], delimiters=list(",;\t|"))
-    return (dialect and dialect.delimiter) or ","
+class _UnclearError(InputError):
+    """A column that cannot be read for certain, and a word in it that shows why."""
 
-
-def _read_cells(path: Path) -> pd.DataFrame:
-    """The trimmed text under the header, without empty rows. Only an empty cell is missing."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        separator = separator_of(file.read(_SNIFFED_CHARACTERS))
-        file.seek(0)
-        lines = csv.reader(file, delimiter=separator)
-        head = [
-            ([cell.strip() for cell in row], lines.line_num) for row in islice(lines, _HEAD_ROWS)
-        ]
-    # A title fills a cell or two of its row, and a header names the columns.
-    filled = [sum(map(bool, row)) for row, _ in head]
-    if sum(map(bool, filled)) < 2:
-        raise InputError("a table needs a header and at least one row")
-    header, line = next(entry for entry, n in zip(head, filled, strict=True) if 2 * n > max(filled))
-    places = list(map(str, range(len(header))))
-    cells = arrow_csv.read_csv(
-        path,
-        arrow_csv.ReadOptions(skip_rows=line, column_names=places, block_size=2**24),
-        arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: (
-                "error" if row.text.strip(f" \t{separator}") else "skip"
-            ),
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, "string")),
-    ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-    cells = cells.apply(lambda column: column.str.strip().replace("", pd.NA)).dropna(how="all")
-    named: dict[str, pd.Series[Any]] = {}
-    for place, name in enumerate(header):
-        if name in named or (not name and cells[str(place)].notna().any()):
-            raise InputError(
-                f"column {place + 1} needs a name of its own in the header on line {line}"
-            )
-        if name:
-            named[name] = cells[str(place)]
-    return pd.DataFrame(named).reset_index(drop=True)
+    def __init__(self, words: pd.Series[Any], cause: str, fix: str) -> None:
+        super().__init__(
+            f"column {words.name!r} {cause}; {fix}, or pass --type {words.name}=categorical"
+        )
+        self.word = words.iloc[0]
 
 
 def read_table(path: PathLike, labels: Collection[str] = ()) -> pd.DataFrame:
-    """A CSV, TSV or Parquet file as a DataFrame. Columns named in ``labels`` stay text."""
-    path = Path(path)
+    """A CSV, TSV, Parquet or xlsx file as a DataFrame. Columns named in ``labels`` stay text.
+
+    ``book.xlsx#Sales`` names one sheet of a workbook.
+    """
+    chosen = re.fullmatch(r"(?i)(.*\.xlsx)#([^/\\]+)", str(path))
+    file, sheet = (Path(chosen[1]), chosen[2]) if chosen else (Path(path), "")
+    with naming(path):
+        if ending(file) in (".xls", ".ods", ".xlsb"):
+            raise InputError("save the workbook as .xlsx")
+        data = read_bytes(file, MAX_BYTES)
+        if ending(file) == ".parquet":
+            return _read_parquet(data)
+        if ending(file) not in (".xlsx", ".xlsm"):
+            return _typed_table(Cells.of(SeparatedText(data)), labels)
+        from gan.data.workbooks import Worksheet
+
+        return _typed_table(Cells.of(Worksheet(data, sheet)), labels)
+
+
+def _read_parquet(data: bytes) -> pd.DataFrame:
     try:
-        if path.suffix.lower() == ".parquet":
-            return pd.read_parquet(path)
-        cells = _read_cells(path)
-        others = cells.drop(columns=list(labels), errors="ignore")
-        decimal_comma = _has_decimal_commas(others)
-        for name in others.columns:
-            cells[name] = typed(cells[name], decimal_comma)
-        return cells.copy()
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the file is not UTF-8 text; save it as CSV in UTF-8") from None
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+        file = parquet.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        if (cells := file.metadata.num_rows * file.metadata.num_columns) > MAX_PARQUET_CELLS:
+            raise TooLargeError(f"it has {cells:,} cells; the limit is {MAX_PARQUET_CELLS:,}")
+        frame = (table := file.read()).to_pandas()
+    except TooLargeError:
+        raise
+    except (pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"the Parquet file is damaged or truncated: {error}") from None
+    # Without pandas' own metadata, whole numbers with gaps would come back as floats.
+    for name in frame.columns[frame.dtypes == "float64"].intersection(table.column_names):
+        if not frame.columns.has_duplicates and pa.types.is_integer(table[name].type):
+            frame[name] = pd.array(table[name].to_pylist())
+    return frame
 
 
-def typed(column: pd.Series[Any], decimal_comma: bool = False) -> pd.Series[Any]:
-    """Text as numbers or dates, if all of it is."""
+def _typed_table(cells: Cells, labels: Collection[str]) -> pd.DataFrame:
+    """A column's decimal mark is the one that it proves, else the one that the others prove."""
+    sheet, columns = cells.sheet, dict(cells.frame.items())
+    proved = {
+        name: {"."} if sheet.has_points(place) else _decimal_marks(columns[name])
+        for name, place in cells.places.items()
+        if name not in labels
+    }
+    in_file = set().union(*proved.values())
+    for name, own in proved.items():
+        # Beside decimal points, a quoted "1,2" is more likely a list than a number.
+        marks = {"."} if sheet.separator == "," and "." in in_file else own or in_file
+        doubtful = "" if len(marks) == 1 else ",." if marks or sheet.separator == ";" else ","
+        try:
+            columns[name] = typed(columns[name], "," if marks == {","} else ".", doubtful)
+        except _UnclearError as error:
+            raise InputError(f"{cells.where(name, error.word)}: {error}") from None
+    return pd.DataFrame(columns)
+
+
+def _decimal_marks(column: pd.Series[Any]) -> set[str]:
+    """The marks in a column of numbers that cannot be grouping thousands."""
+    words = column.dropna().head(_SNIFFED_ROWS)
+    words = words[~words.str.lower().isin(_NOT_A_NUMBER)].str.replace(
+        r"^[-−]|[eE][-+]?\d+$", "", regex=True
+    )
+    marks = set()
+    for point, group in (".,", ",."):
+        digits = rf"[\d{group}{_SPACES}]"
+        proof = rf"(?:0?|{digits}{{4,}})[{point}]\d+|{digits}+[{point}](?:\d\d?|\d{{4,}})"
+        numeric = words.str.fullmatch(rf"{digits}*(?:[{point}]\d+)?")
+        if words.str.fullmatch(proof).any() and numeric.mean() > 0.5:
+            marks.add(point)
+    return marks
+
+
+def typed(column: pd.Series[Any], point: str = ".", doubtful: str = ",") -> pd.Series[Any]:
+    """Text as numbers or dates, if all of it is. A ``doubtful`` mark may be a point or group."""
     codes, distinct = column.factorize()
     words = pd.Series(distinct, dtype="string", name=column.name)
     known = words[~words.str.lower().isin(_NOT_A_NUMBER)]
-    values = None if known.empty else _numbers(known, decimal_comma)
+    values = None if known.empty else _numbers(known, point, doubtful)
     if values is None and not known.empty:
         values = _dates(known)
     if values is None:
@@ -107,36 +129,38 @@ def typed(column: pd.Series[Any], decimal_comma: bool = False) -> pd.Series[Any]
     return values.reindex(codes).set_axis(column.index)
 
 
-def _numbers(words: pd.Series[Any], decimal_comma: bool) -> pd.Series[Any] | None:
+def _numbers(words: pd.Series[Any], point: str, doubtful: str) -> pd.Series[Any] | None:
     plain = words.str.replace("−", "-")
-    point, groups = (",", "[. \u00a0\u202f]") if decimal_comma else (".", "[, \u00a0\u202f]")
+    for mark in doubtful:
+        marked = plain.str.fullmatch(rf"-?[1-9]\d{{0,2}}[{mark}]\d{{3}}")
+        if marked.any() and (marked | plain.str.fullmatch(_WHOLE)).all():
+            raise _UnclearError(
+                words[marked],
+                f"has {words[marked].iloc[0]!r}, in which {mark!r} may mark decimals or thousands",
+                "save the file with commas between cells, decimal points and no grouping",
+            )
+    group = "," if point == "." else "."
+    groups = f"[{group}{_SPACES}]"
     grouped = plain.str.fullmatch(rf"-?[1-9]\d{{0,2}}(?:{groups}\d{{3}})+(?:[{point}]\d+)?")
-    if not decimal_comma and grouped.any() and plain.str.fullmatch(r"-?\d+(?:,\d{3})?").all():
-        raise InputError(
-            f"in column {words.name!r}, the comma of {words[grouped].iloc[0]!r} may mark decimals "
-            "or thousands; save the numbers with decimal points and without grouping"
-        )
-    plain = plain.mask(grouped, plain.str.replace(groups, "", regex=True)).str.replace(point, ".")
-    real = plain.str.fullmatch(_REAL)
+    if grouped.any():
+        plain = plain.mask(grouped, plain.str.replace(groups, "", regex=True))
+    if point == ",":
+        plain = plain.str.replace(".", "?").str.replace(",", ".")
+    real, whole = plain.str.fullmatch(_REAL), plain.str.fullmatch(_WHOLE)
     if real.all():
-        return plain.astype("Int64" if plain.str.fullmatch(_WHOLE).all() else "float64")
-    odd = words[~real & ~words.str.fullmatch(r"\d+")]
-    if len(words) > _FEW_LABELS and len(odd) and real.mean() > 0.3:
-        raise InputError(
-            f"column {words.name!r} holds numbers, but also {listing(odd, 3)}; correct or empty "
-            f"those cells, or pass --type {words.name}=categorical"
+        return plain.astype("Int64" if whole.all() else "float64")
+    # A few whole numbers beside words, such as 1, 2 and "3+", are labels.
+    odd, many = words[~real & ~words.str.fullmatch(r"[0-9]+")], len(words) > _FEW_LABELS
+    measured = real.mean() > 0.3 if many else real.mean() > 0.5 and (real & ~whole).any()
+    if len(odd) and (measured or (real.any() and odd.str.fullmatch(r"#[A-Z/0]+[!?]").all())):
+        raise _UnclearError(
+            odd, f"holds numbers, but also {listing(odd, 3)}", "correct or empty those cells"
         )
+    if many and words.str.fullmatch(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[$€£%]| [^\d ]+)").all():
+        units = words.str.replace(r"[-\d., ]", "", regex=True).unique()
+        if len(units) == 1:
+            raise _UnclearError(words, f"holds numbers with the unit {units[0]!r}", "remove it")
     return None
-
-
-def _has_decimal_commas(cells: pd.DataFrame) -> bool:
-    """Whether some column of numbers has a comma that cannot be grouping thousands."""
-    for _, column in cells.head(_SNIFFED_ROWS).items():
-        words = column[~column.str.lower().isin(_NOT_A_NUMBER)].dropna()
-        decimals = words.str.fullmatch(r"[-−]?(?:0,\d+|[\d. ]+,(?:\d\d?|\d{4,}))")
-        if decimals.any() and words.str.fullmatch(r"[-−]?[\d. ]+(?:,\d+)?").mean() > 0.9:
-            return True
-    return False
 
 
 def _dates(words: pd.Series[Any]) -> pd.Series[Any] | None:
@@ -144,22 +168,26 @@ def _dates(words: pd.Series[Any]) -> pd.Series[Any] | None:
     if re.match(r"\d{4}-\d\d-\d\d", first):
         formats = ["ISO8601"]
     else:
-        spellings = [day + time for day in _DAYS for time in _TIMES]
+        spellings = [day + time for day in _DAYS for time in _TIMES if (":" in first) == bool(time)]
         formats = [
             f for f in spellings if pd.notna(pd.to_datetime(first, format=f, errors="coerce"))
         ]
-    zoned = bool(re.search(r":\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)$", first))
-    readings = [pd.to_datetime(words, format=f, errors="coerce", utc=zoned) for f in formats]
-    complete = [dates for dates in readings if dates.notna().all()]
-    if any(not dates.equals(complete[0]) for dates in complete):
-        raise InputError(
-            f"in column {words.name!r}, dates such as {first!r} may have the day or the month "
-            "first; save them as YYYY-MM-DD"
-        )
-    if not complete and len(words) > _FEW_LABELS:
-        for dates in readings:
-            if dates.notna().mean() > 0.9:
-                raise InputError(
-                    f"column {words.name!r} holds dates, but also {listing(words[dates.isna()], 3)}"
-                )
-    return complete[0] if complete else None
+    zoned = formats == ["ISO8601"] and bool(words.str.contains(r":\d\d(?:\.\d+)? ?[-+Z]").any())
+    readings = {f: pd.to_datetime(words, format=f, errors="coerce", utc=zoned) for f in formats}
+    complete = {f: dates for f, dates in readings.items() if dates.notna().all()}
+    for spelling, dates in complete.items():
+        if any(not dates.equals(other) for other in complete.values()):
+            doubt = words, "the day or the month first"
+        elif "%y" in spelling and (late := dates.dt.year >= _DOUBTFUL_YEAR).any():
+            doubt = words[late], "either century"
+        else:
+            return dates
+        cause = f"has dates such as {doubt[0].iloc[0]!r}, which may have {doubt[1]}"
+        raise _UnclearError(doubt[0], cause, "save them as YYYY-MM-DD")
+    for dates in readings.values():
+        if len(words) > _FEW_LABELS and dates.notna().mean() > 0.9:
+            odd = words[dates.isna()]
+            raise _UnclearError(
+                odd, f"holds dates, but also {listing(odd, 3)}", "correct or empty those cells"
+            )
+    return None

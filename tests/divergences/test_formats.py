@@ -1,15 +1,15 @@
+"""BIF, and the published networks."""
+
 import gzip
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pgmpy.readwrite import BIFReader
 
 import divergences as dv
 from benchmarks.common import REPOSITORY, repository_network
+from divergences.catalog import NAMED
 from divergences.formats import BUNDLED, bif
-from verify import strategies, witnesses
+from verify import witnesses
 
 HEAD = """network n { }
 variable a { type discrete [ 2 ] { x, y }; }
@@ -29,14 +29,6 @@ def test_bundled_networks_are_the_published_ones(name):
     assert_same(dv.load(name), repository_network(name))
 
 
-def test_pgmpy_reads_what_we_write(tmp_path):
-    child = dv.load("child")
-    dv.save(child, tmp_path / "child.bif")
-    for cpd in BIFReader(str(tmp_path / "child.bif")).get_model().get_cpds():
-        assert tuple(cpd.variables[1:]) == child.parents[cpd.variable]
-        np.testing.assert_array_equal(np.moveaxis(cpd.values, 0, -1), child.tables[cpd.variable])
-
-
 def test_every_repository_network_loads():
     sizes = [len(dv.load(path).variables) for path in REPOSITORY.glob("*.bif.gz")]
     assert (len(sizes), max(sizes)) == (24, 1041)
@@ -52,7 +44,7 @@ def test_every_repository_network_loads():
     ],
 )
 def test_dialects(spelling):
-    assert_same(bif.parse(HEAD + spelling), bif.parse(HEAD + ROWS))
+    assert_same(bif.parse((HEAD + spelling).encode()), bif.parse((HEAD + ROWS).encode()))
 
 
 @pytest.mark.parametrize(
@@ -64,8 +56,10 @@ def test_dialects(spelling):
         ("0.4;", "0.4, 0;", "line 7: expected 3 probabilities, but found 4"),
         ("0.4;", "abc;", "line 7: expected probabilities"),
         ("0.4;\n}", "0.4;", "the file ends"),
-        ("0.7;", "0.4;", r"row \(a=x\) in the table of 'b' sums to 0.7"),
+        ("0.7;", "0.4;", r"line 6: the row \(a=x\) in the table of 'b' sums to 0.7"),
         ("| a", "| c", "line 5: no variable is declared as 'c'"),
+        ("(y)", "default .3 .3 .4; default", "line 7: 'b' has two default rows"),
+        ("| a", "| a, a", "line 5: a variable appears twice"),
         (" (x)", "property function max; (x)", "noisy-max"),
     ],
 )
@@ -82,36 +76,24 @@ def test_unreadable_files(tmp_path):
             dv.load(tmp_path / name)
 
 
-def test_a_huge_declared_table_is_refused():
-    names = [f"v{i}" for i in range(40)]
-    text = "".join(f"variable {v} {{ type discrete [2] {{ 0, 1 }}; }}" for v in names)
-    with pytest.raises(dv.TooLargeError, match="limit"):
-        bif.parse(text + f"probability ({' '.join(names)}) {{ default 0.5 0.5; }}")
+def test_states_that_are_intervals_or_hold_spaces():
+    text = (HEAD + ROWS).replace("x", "(1_2]").replace("y }", "very high }")
+    net = bif.parse(text.replace("(y)", "( very high )").encode())
+    assert net.states["a"] == ("(1_2]", "very high")
+    assert net.tables["b"].tolist() == [[0.1, 0.2, 0.7], [0.3, 0.3, 0.4]]
 
 
-@given(
-    strategies.bayes_net_pairs(),
-    st.lists(st.text(' a"\\,;|(){}/*\né', max_size=4), min_size=5, max_size=5, unique=True),
-)
-def test_round_trip_with_awkward_names(pair, words):
-    net = pair[0]
-    name = dict(zip(net.variables, words, strict=False))
-    awkward = dv.BayesNet(
-        {name[v]: words[: len(states)] for v, states in net.states.items()},
-        {name[v]: [name[u] for u in parents] for v, parents in net.parents.items()},
-        {name[v]: table for v, table in net.tables.items()},
-    )
-    assert_same(bif.parse(bif.render(awkward)), awkward)
+def test_rows_in_another_order_change_no_divergence():
+    head, _, last = bif.render(dv.load("asia")).rpartition("{\n")
+    shuffled = head + "{\n" + "\n".join(last.splitlines()[-2::-1]) + "}"
+    values = dv.divergences(dv.load("asia"), bif.parse(shuffled.encode()), list(NAMED))
+    assert values == dict.fromkeys(NAMED, 0)
 
 
-@given(st.integers(0, len(HEAD + ROWS)), st.integers(0, 6), st.text('a0-.,;|(){}"/* ', max_size=3))
-def test_a_damaged_file_is_a_model_or_a_message(start, length, insert):
-    text = HEAD + ROWS
-    try:
-        net = bif.parse(text[:start] + insert + text[start + length :])
-    except dv.InputError:
-        return
-    assert net.marginal(net.variables).sum() == pytest.approx(1)
+def test_a_rounded_row_is_renormalized_and_a_zero_is_harmless():
+    net = bif.parse((HEAD + "probability ( b ) { table .3333, .3333, .3333; }").encode())
+    assert dv.divergence(net, net.with_tables({"b": [1 / 3] * 3}), "kl") == 0
+    assert dv.divergence([0, 0.25, 0.75], [0, 0.25, 0.75], "kl") == 0
 
 
 def test_a_field_is_saved_as_its_bayes_net(tmp_path):

@@ -1,0 +1,126 @@
+"""Hugin's NET language. A table lists the child fastest, and the first parent slowest."""
+
+import math
+import re
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from divergences.factors import Floats
+from divergences.formats.drafts import Draft, Table
+from divergences.formats.scanning import QUOTED, Scanner, quoted, token
+from divergences.formats.spelling import as_bayes_net, identifiers, spelled_rows
+from divergences.models.discrete import BayesNet
+
+Attributes = dict[str, re.Match[str]]
+
+_KEYWORDS = "net|class|node|discrete|continuous|decision|utility|function|instance|potential"
+_IDENTIFIER = rf"(?!(?:{_KEYWORDS}|data|states)$)[A-Za-z_][A-Za-z0-9_]*"
+# Our attribute for a name that is no identifier. A label is only a caption, and may repeat.
+_FULL_NAME = "full_name"
+
+_CLASS = token(r"class\s+[^\s{}]+\s*\{")
+_NET = token(r"net\s*\{")
+_NODE = token(r"(?:discrete\s+)?node\s+([^\s{}]+)\s*\{")
+_POTENTIAL = token(r"potential\s*\(\s*([^\s()|]+)\s*+\|?([^()|]*+)\)\s*\{")
+_UNSUPPORTED = token(r"(?:discrete\s+)?(continuous|decision|utility|function|instance|temporal)\s")
+_ATTRIBUTE = token(rf'([\w.-]++)\s*=\s*((?:[^";{{}}(]++|\([^"(){{}}]*+\)|\(|{QUOTED})*+);')
+_END = token(r"\};?")
+_WORD = re.compile(rf'{QUOTED}|[^\s"()]+', re.DOTALL)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
+
+
+def _words(attributes: Attributes, name: str) -> list[str]:
+    return [
+        re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[0]), word[1:-1]) if word[0] == '"' else word
+        for word in _WORD.findall(attributes[name][2] if name in attributes else "")
+    ]
+
+
+class _Reader(Scanner):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data, r"%[^\r\n]*", "%")
+        self.draft = Draft(self.line)
+        self.names: dict[str, str] = {}
+
+    def read(self) -> BayesNet:
+        wrapped = self.take(_CLASS)
+        while not (self.take(_END) if wrapped else self.ended):
+            if match := self.take(_NODE):
+                self.read_node(match[1], match.start())
+            elif match := self.take(_POTENTIAL):
+                self.read_potential([*match[2].split(), match[1]], match.start())
+            elif self.take(_NET):
+                self.attributes()
+            elif match := self.take(_UNSUPPORTED):
+                self.fail(f"{match[1]} nodes are not supported", match.start())
+            elif not (wrapped and self.take(_ATTRIBUTE)):
+                self.unexpected("'net', 'node' or 'potential'")
+        if not self.ended:
+            self.fail("only one class in a file is supported")
+        return self.draft.bayes_net()
+
+    def attributes(self) -> Attributes:
+        found: Attributes = {}
+        for match in self.take_all(_ATTRIBUTE):
+            if found.setdefault(match[1], match) is not match and match[1] in ("states", "data"):
+                self.fail(f"{match[1]!r} is given twice", match.start())
+        self.expect(_END, "'name = value;' or '}'")
+        return found
+
+    def read_node(self, identifier: str, start: int) -> None:
+        attributes = self.attributes()
+        states, values = _words(attributes, "states"), _words(attributes, "state_values")
+        if values and not any(states):  # a numbered or an interval node
+            intervals = _words(attributes, "subtype") == ["interval"]
+            states = list(map(" - ".join, pairwise(values))) if intervals else values
+        name = self.names.setdefault(identifier, [*_words(attributes, _FULL_NAME), identifier][0])
+        self.draft.declare(name, states, start)
+
+    def read_potential(self, family: list[str], start: int) -> None:
+        attributes, scope = self.attributes(), [self.names.get(name, name) for name in family]
+        if "data" not in attributes:
+            reason = "; expressions (model_data) are not supported" * ("model_data" in attributes)
+            self.fail(f"the potential of {scope[-1]!r} has no data{reason}", start)
+        data = attributes["data"]
+        self.draft.tables.append(Table(scope, data.start(), partial(self.table, data)))
+
+    def table(self, data: re.Match[str], shape: tuple[int, ...]) -> Floats:
+        text, place = data[2].replace("(", " ").replace(")", " "), data.start(2)
+        rows = self.draft.numbers([text], [place], math.prod(shape)).reshape(-1, shape[-1])
+        if data[2].count("(") != data[2].count(")"):
+            self.fail("the brackets of the data do not match", place)
+        # Hugin normalizes every row. Whole numbers are counts; any other wrong sum is a mistake.
+        if ((rows >= 0) & (rows < 2**53) & (rows == np.floor(rows))).all():
+            return rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
+        return rows
+
+
+def parse(data: bytes) -> BayesNet:
+    return _Reader(data).read()
+
+
+def _string(name: str) -> str:
+    return quoted(name).replace("\n", r"\n").replace("\r", r"\r")
+
+
+def render(model: Any) -> str:
+    net = as_bayes_net(model)
+    words = identifiers(net.variables, _IDENTIFIER)
+    lines = ["net", "{", "}"]
+    for name, states in net.states.items():
+        lines += [f"node {words[name]}", "{", f"  states = ({' '.join(map(_string, states))});"]
+        if words[name] != name:
+            lines += [f"  {key} = {_string(name)};" for key in ("label", _FULL_NAME)]
+        lines.append("}")
+    for name, table in net.tables.items():
+        given = "".join(f" {words[parent]}" for parent in net.parents[name])
+        parts = [f"({row})" for row in spelled_rows(table)]
+        for size in reversed(table.shape[:-1]):
+            groups = (parts[start : start + size] for start in range(0, len(parts), size))
+            parts = ["(" + "\n    ".join(group) + ")" for group in groups]
+        header = f"potential ({words[name]}{given and ' |'}{given})"
+        lines += [header, "{", f"  data = {parts[0]};", "}"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,39 @@
+"""What the writers of discrete networks share."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from divergences.errors import InputError
+from divergences.factors import Floats
+from divergences.models.discrete import BayesNet, DiscreteModel
+
+
+def as_bayes_net(model: Any) -> BayesNet:
+    if not isinstance(model, DiscreteModel):
+        raise InputError(
+            f"this format holds a discrete model, not a {type(model).__name__}; "
+            "a Gaussian is saved as .json"
+        )
+    return model.to_bayes_net()
+
+
+def spelled_rows(
+    table: Floats, separator: str = " ", spell: Callable[[float], str] = repr
+) -> list[str]:
+    """Each row, in the fewest digits that give back every bit."""
+    return [separator.join(map(spell, row)) for row in table.reshape(-1, table.shape[-1]).tolist()]
+
+
+def identifiers(names: Sequence[str], allowed: str) -> dict[str, str]:
+    """Each name itself if it matches ``allowed``, else a distinct C identifier that is like it."""
+    found = {name: name for name in names if re.fullmatch(allowed, name)}
+    taken = set(found)
+    for position, name in enumerate(names):
+        if name not in found:
+            word = re.sub(r"\W|^(?![A-Za-z])", "_", name, flags=re.ASCII)
+            word = "v" * word.startswith("_") + word
+            while word in taken or not re.fullmatch(allowed, word):
+                word += f"_{position}"
+            taken.add(found.setdefault(name, word))
+    return found

@@ -1,0 +1,132 @@
+"""The UAI competitions' format. A table lists the last variable of its scope fastest.
+
+The format has no names, so ours go in a last comment, where solvers have stopped reading.
+"""
+
+import json
+import math
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from divergences.errors import InputError, TooLargeError
+from divergences.factors import Floats
+from divergences.formats.drafts import Draft, Table
+from divergences.formats.scanning import Scanner, token
+from divergences.formats.spelling import as_bayes_net, spelled_rows
+from divergences.models.discrete import BayesNet, MarkovField
+
+MAX_STATES = 2**22
+_NAMES = "# names and states: "
+_KIND = token(r"(BAYES|MARKOV)\b")
+_COUNT = token(r"([0-9]{1,18})(?!\S)")
+# The two layouts of pyAgrum's writers, which list a table's first variables fastest.
+_PYAGRUM = re.compile(
+    rb"MARKOV\s+\d+ # nbr Nodes|BAYES\r?\n\d+\r?\n[\d ]+ \r?\n\d+\r?\n[\d ]+   # "
+)
+
+
+def _words(most: int) -> re.Pattern[str]:
+    return token(rf"(?:\S++\s*+){{0,{most}}}+")
+
+
+def _numbered(cards: list[int]) -> dict[str, tuple[str, ...]]:
+    return {f"var_{v}": tuple(map(str, range(card))) for v, card in enumerate(cards)}
+
+
+def _states(data: bytes, cards: list[int]) -> dict[str, Any]:
+    before, mark, after = data.partition(_NAMES.encode())
+    if not mark:
+        return _numbered(cards)
+    try:
+        listed = json.loads(after.splitlines()[0])
+        states = {name: list(map(str, own)) for name, own in listed.items()}
+        if list(map(len, states.values())) == cards:
+            return states
+    except (ValueError, TypeError, AttributeError, IndexError, RecursionError):
+        pass
+    line = before.count(b"\n") + 1
+    raise InputError(f"line {line}: the comment does not name each variable and each state")
+
+
+class _Reader(Scanner):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data, r"#[^\r\n]*", "#")
+        self.data, self.draft = data, Draft(self.line)
+        self.starts: list[int] = []  # of each table's entries
+
+    def count(self, what: str) -> int:
+        return int(self.expect(_COUNT, what)[1])
+
+    def read(self) -> BayesNet | MarkovField:
+        directed = self.expect(_KIND, "'BAYES' or 'MARKOV'")[1].upper() == "BAYES"
+        count, start = self.count("the number of variables"), self.position
+        cards = [self.count("a number of states") for _ in range(count)]
+        if sum(cards) > MAX_STATES:
+            raise TooLargeError(
+                f"line {self.line(start)}: the variables have {sum(cards):,} states in all; "
+                f"the limit is {MAX_STATES:,}"
+            )
+        for name, states in _states(self.data, cards).items():
+            self.draft.declare(name, states, start)
+        names = list(self.draft.states)
+        for index in range(self.count("the number of tables")):
+            start, size = self.position, self.count("the number of a table's variables")
+            scope = [self.count("a variable's number") for _ in range(size)]
+            if max(scope, default=0) >= count or size < directed:
+                self.fail(f"a table needs variables, numbered from 0 to {count - 1}", start)
+            if size > 1 + directed and _PYAGRUM.match(self.data):
+                self.fail(
+                    "pyAgrum wrote this file, and it orders the entries of a table otherwise than "
+                    "UAI does; pass the pyAgrum model itself, or save it as .bif",
+                    start,
+                )
+            place = partial(self.place_of_row, index, cards[scope[-1]] if scope else 1)
+            self.draft.tables.append(Table([names[v] for v in scope], start, self.entries, place))
+        model = self.draft.bayes_net() if directed else self.draft.field()
+        if not self.ended:
+            self.unexpected("the end of the file")
+        return model
+
+    def entries(self, shape: tuple[int, ...]) -> Floats:
+        """The next table. The draft asks for them in the order of the file."""
+        start, size = self.position, math.prod(shape)
+        if (declared := self.count("the size of a table")) != size:
+            self.fail(f"the table declares {declared:,} entries, but needs {size:,}", start)
+        words = self.expect(_words(size), "probabilities")
+        self.starts.append(words.start())
+        return self.draft.numbers([words[0]], [words.start()], size)
+
+    def place_of_row(self, table: int, width: int, row: int) -> int:
+        self.position = self.starts[table]
+        self.take(_words(row * width))
+        return self.position
+
+
+def parse(data: bytes) -> BayesNet | MarkovField:
+    return _Reader(data).read()
+
+
+def _positional(number: float) -> str:
+    """pgmpy reads no exponent."""
+    text = repr(number)
+    return np.format_float_positional(number, trim="0") if "e" in text else text
+
+
+def render(model: Any) -> str:
+    if isinstance(model, MarkovField):
+        kind, tables = "MARKOV", model.representable_potentials()
+    else:
+        net = as_bayes_net(model)
+        kind, tables = "BAYES", [((*net.parents[v], v), table) for v, table in net.tables.items()]
+    cards, positions = list(map(len, model.labels)), model.structure.positions
+    scopes = ([len(names), *map(positions.get, names)] for names, _ in tables)
+    header: list[list[Any]] = [[kind], [len(cards)], cards, [len(tables)], *scopes]
+    lines = [" ".join(map(str, words)) for words in header]
+    for _, table in tables:
+        lines += ["", str(table.size), *spelled_rows(table, spell=_positional)]
+    if list(model.states.items()) != list(_numbered(cards).items()):
+        lines += ["", _NAMES + json.dumps(dict(model.states))]
+    return "\n".join(lines) + "\n"

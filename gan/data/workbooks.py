@@ -1,0 +1,126 @@
+"""The sheet of an Excel workbook that holds a table."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
+
+from divergences.errors import InputError, TooLargeError, listing
+from divergences.files import check_size
+from gan.data.cells import MAX_BYTES, Row, Sheet
+
+MAX_CELLS = 2**26
+_STYLES = "xl/styles.xml"
+_CORNER = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
+_NEVER_COMPUTED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+def _check(data: bytes) -> None:
+    """Refuse what the reader would run out of memory on, or would take for an empty cell."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_size(sum(part.file_size for part in archive.infolist()), MAX_BYTES)
+        for part in archive.namelist():
+            xml = archive.read(part) if part.endswith((".xml", ".rels")) else b""
+            if b"<!ENTITY" in xml:
+                raise InputError("XML entities are not supported")
+            if corner := _CORNER.search(xml):
+                columns = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1]))
+                if columns * int(corner[2]) > MAX_CELLS:
+                    raise TooLargeError(
+                        f"a sheet spans {int(corner[2]):,} rows and {columns:,} columns; the "
+                        f"limit is {MAX_CELLS:,} cells"
+                    )
+            if b"<f" in xml and (formula := _NEVER_COMPUTED.search(xml)):
+                raise InputError(
+                    f"the formula in {formula[1].decode()} has never been computed; open the "
+                    "workbook in a spreadsheet and save it"
+                )
+
+
+def _padded_codes(data: bytes, title: str) -> Iterator[tuple[int, int, str]]:
+    """Numbers that a format such as 00000 shows as codes. Only the slower reader sees formats."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        styles = archive.read(_STYLES) if _STYLES in archive.namelist() else b""
+    if re.search(rb'formatCode="00+"', styles):
+        from openpyxl import load_workbook
+
+        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        for cell in chain.from_iterable(book[title]):
+            if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+                yield cell.row - 1, cell.column - 1, str(cell.value).zfill(len(cell.number_format))
+
+
+def _spelled(cell: Any) -> str:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
+    return cell.value if isinstance(cell, CellError) else str(cell)
+
+
+def _spread(grid: list[list[Any]]) -> int:
+    """2 for a table, 1 for a column or for notes, and 0 for less."""
+    filled = sorted((len(row) - row.count("") for row in grid), reverse=True)
+    return min(2, filled[1]) if len(filled) > 1 else 0
+
+
+def _table(data: bytes, name: str) -> tuple[list[list[Any]], list[Any]]:
+    """The chosen sheet's values, and its merged ranges."""
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    if name and name not in book.sheet_names:
+        raise InputError(f"there is no sheet {name!r}, only {listing(book.sheet_names)}")
+    shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    sheets = {
+        t: book.get_sheet_by_name(t, load_merged_cells=True) for t in ([name] if name else shown)
+    }
+    grids = {title: sheet.to_python(False, preserve_errors=True) for title, sheet in sheets.items()}
+    spreads = {title: _spread(grid) for title, grid in grids.items()}
+    tables = [title for title, spread in spreads.items() if 0 < spread == max(spreads.values())]
+    if not tables:
+        raise InputError("no sheet holds a header and at least one row")
+    title, *others = tables
+    if others:
+        raise InputError(
+            f"the sheets {listing(tables)} all hold tables; name one after the file, as in "
+            f"book.xlsx#{title}"
+        )
+    for row, place, code in _padded_codes(data, title):
+        grids[title][row][place] = code
+    return grids[title], sheets[title].merged_cell_ranges
+
+
+class Worksheet(Sheet):
+    """The sheet of this name, or else the one visible sheet that holds a table."""
+
+    unit = "row"
+
+    def __init__(self, data: bytes, name: str = "") -> None:
+        try:
+            _check(data)
+            self.grid, self.merged = _table(data, name)
+        except (InputError, TooLargeError):
+            raise
+        except Exception as error:  # the libraries meet damage with errors of every type
+            raise InputError(f"the workbook is damaged, protected or no .xlsx: {error}") from None
+
+    def rows(self) -> Iterator[Row]:
+        spelled = enumerate((list(map(_spelled, row)) for row in self.grid), 1)
+        return (row for row in spelled if any(map(str.strip, row[1])))
+
+    def body(self, header: Row) -> pd.DataFrame:
+        # A cell that is merged downward gives its value to every row that it spans.
+        for (top, place), (bottom, _) in self.merged:
+            if top >= header[0] and place < len(header[1]):
+                for row in self.grid[top + 1 : bottom + 1]:
+                    row[place] = self.grid[top][place]
+        return super().body(header)
+
+    def has_points(self, place: int) -> bool:
+        return any(isinstance(row[place], float) and row[place] % 1 for row in self.grid)

@@ -1,0 +1,66 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import divergences as dv
+from divergences.formats import rows
+
+FRAME = pd.DataFrame(
+    {
+        "=name, quoted": ["=1+1", 'say "a,\tb"\nc', None],
+        "code": pd.Categorical(["00501", None, "<r><t>x</t></r>"]),
+        "count": pd.array([3, None, 2**60 + 1], "Int64"),
+        "size": [0.1 + 0.2, np.nan, 123456789012.5],
+        "small": np.float32([0.1, 2.5, np.nan]),
+        "flag": pd.array([True, False, None], "boolean"),
+        "day": pd.to_datetime(["2024-01-31", None, "1850-02-01"]),
+        "moment": pd.to_datetime(["2024-01-31 12:30:00"] * 3).tz_localize("Asia/Tokyo"),
+        "birthday": [datetime.date(2001, 2, 3), None, None],
+    }
+)
+
+
+def write(frame, path):
+    rows.write_rows(frame.head, len(frame), path)
+    return path
+
+
+@pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_text_is_spelled_as_pandas_spells_it(tmp_path, name, separator):
+    for frame in (FRAME, FRAME[["count"]], FRAME.head(0)):
+        expected = frame.to_csv(sep=separator, index=False, lineterminator="\n")
+        assert write(frame, tmp_path / name).read_bytes().decode() == expected
+
+
+def test_blocks_join_and_whole_floats_have_no_point(tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "_CELLS_AT_ONCE", 4)
+    frame = pd.DataFrame({"a": [3.0, 2e10], "b": ["x", "y"]})
+    rows.write_rows(frame.head, 5, tmp_path / "a.csv.gz")
+    assert pd.read_csv(tmp_path / "a.csv.gz", dtype=str).a.tolist() == ["3", "20000000000"] * 2 + [
+        "3"
+    ]
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    sheet = openpyxl.load_workbook(write(FRAME, tmp_path / "a.xlsx")).active
+    assert "f" not in {cell.data_type for row in sheet for cell in row}
+    header, first, _, last = sheet.values
+    assert header == tuple(FRAME)
+    assert first[:6] == ("=1+1", "00501", 3, pytest.approx(0.3), 0.1, True)
+    days = datetime.datetime(2024, 1, 31), datetime.datetime(2001, 2, 3)
+    assert first[6:] == (days[0], "2024-01-31 12:30:00+09:00", days[1])
+    assert last[:3] == (None, "<r><t>x</t></r>", str(2**60 + 1))
+    assert last[6].startswith("1850-02-01")
+
+
+def test_what_does_not_fit_leaves_no_file(tmp_path):
+    with pytest.raises(dv.TooLargeError, match="a sheet holds 1,048,575 rows"):
+        rows.write_rows(FRAME.head, 2**20, tmp_path / "a.xlsx")
+    with pytest.raises(dv.TooLargeError, match="a cell holds"):
+        write(pd.DataFrame({"a": ["x" * 40_000]}), tmp_path / "a.xlsx")
+    with pytest.raises(dv.InputError, match="one type in each column"):
+        write(pd.DataFrame({"a": ["x", 1]}), tmp_path / "a.parquet")
+    assert not list(tmp_path.iterdir())
