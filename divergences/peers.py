@@ -39,7 +39,7 @@ def from_pgmpy(model: Any) -> BayesNet | MarkovField | Gaussian:
     classes = _classes(model, "pgmpy")
     if classes & _PGMPY_FIELDS:
         states = _pgmpy_states(model.factors)
-        nodes = [node for node in model if not _classes(node, "pgmpy")]  # a factor may be a node
+        nodes = [] if "FactorGraph" in classes else list(model)  # whose factors are nodes too
         if bare := [node for node in nodes if node not in states]:
             raise InputError(f"the pgmpy model has no factor over {listing(bare)}")
         potentials = [(f.variables, _pgmpy_table(f, states)) for f in model.factors]

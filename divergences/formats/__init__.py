@@ -1,5 +1,8 @@
 """Model files, told apart by their endings."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -35,6 +38,18 @@ def _format_of(path: Path) -> ModuleType:
     return import_module(f"{__name__}.{FORMATS[ending(path)]}")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A reader's many small objects would set off passes over the whole heap, which free none."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def load(source: PathLike) -> BayesNet | MarkovField | Gaussian:
     """A bundled network (asia, earthquake, child, alarm), or a model file.
 
@@ -46,7 +61,7 @@ def load(source: PathLike) -> BayesNet | MarkovField | Gaussian:
     """
     name = str(source).lower()
     path = _NETWORKS / f"{name}.bif" if name in BUNDLED else Path(source)
-    with naming(path):
+    with naming(path), _collector_paused():
         return _format_of(path).parse(read_bytes(path))
 
 

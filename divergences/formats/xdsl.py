@@ -15,6 +15,10 @@ from divergences.models.discrete import BayesNet
 
 # Our property for a name with spaces, which would fall apart in a list of parents.
 _FULL_NAME = "full_name"
+_LOOK = (
+    '<interior color="e5f6f7" /><outline color="000080" />'
+    '<font color="000000" name="Arial" size="8" />'
+)
 _KINDS = {"noisymax": "noisy-max", "noisyadder": "noisy-adder", "mau": "utility"}
 
 
@@ -73,4 +77,16 @@ def render(model: Any) -> str:
         if words[name] != name:
             lines.append(f'  <property id="{_FULL_NAME}">{escaped(name)}</property>')
         lines.append("</cpt>")
-    return "\n".join([*lines, "</nodes>", "</smile>", ""])
+    lines += [
+        "</nodes>",
+        "<extensions>",
+        '<genie version="1.0" app="subadditivity" name="unknown">',
+    ]
+    across = math.isqrt(len(words)) + 1
+    for index, name in enumerate(net.variables):
+        left, top = 20 + 160 * (index % across), 20 + 100 * (index // across)
+        lines.append(
+            f'<node id="{escaped(words[name])}"><name>{escaped(name)}</name>{_LOOK}'
+            f"<position>{left} {top} {left + 120} {top + 50}</position></node>"
+        )
+    return "\n".join([*lines, "</genie>", "</extensions>", "</smile>", ""])

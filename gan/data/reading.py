@@ -29,6 +29,7 @@ _DAYS = (
 )
 # Two digits from 40 to 68 are read as the future, and may well be years of birth.
 _DOUBTFUL_YEAR = 2040
+_ARROW_FLOAT = pd.ArrowDtype(pa.float64())
 _FEW_LABELS = 20
 _SNIFFED_ROWS = 1000
 
@@ -148,7 +149,8 @@ def _numbers(words: pd.Series[Any], point: str, doubtful: str) -> pd.Series[Any]
         plain = plain.str.replace(".", "?").str.replace(",", ".")
     real, whole = plain.str.fullmatch(_REAL), plain.str.fullmatch(_WHOLE)
     if real.all():
-        return plain.astype("Int64" if whole.all() else "float64")
+        # Arrow parses floats several times as fast as pandas does.
+        return plain.astype("Int64") if whole.all() else plain.astype(_ARROW_FLOAT).astype(float)
     # A few whole numbers beside words, such as 1, 2 and "3+", are labels.
     odd, many = words[~real & ~words.str.fullmatch(r"[0-9]+")], len(words) > _FEW_LABELS
     measured = real.mean() > 0.3 if many else real.mean() > 0.5 and (real & ~whole).any()

@@ -1,5 +1,6 @@
 """BIF, and the published networks."""
 
+import gc
 import gzip
 
 import numpy as np
@@ -74,6 +75,7 @@ def test_unreadable_files(tmp_path):
     for name in ("cut.bif.gz", "absent.bif", "unknown.xyz"):
         with pytest.raises(dv.InputError, match=name):
             dv.load(tmp_path / name)
+    assert gc.isenabled()
 
 
 def test_states_that_are_intervals_or_hold_spaces():

@@ -55,6 +55,11 @@ def test_live_models_go_wherever_ours_do(model, convert, tmp_path):
     np.testing.assert_allclose(joint(dv.load(tmp_path / "peer.uai")), joint(model), rtol=1e-13)
 
 
+def test_a_factor_graph():
+    field = FIELD.condition({"a": "p"})
+    assert dv.divergence(field, dv.to_pgmpy(field).to_factor_graph(), "tv") < 1e-15
+
+
 def test_gaussians(tmp_path):
     ours = dv.Gaussian.from_bayes_net({"x": 4, "y": 1}, {"y": {"x": 2}}, {"x": 1})
     peer = dv.to_pgmpy(ours)
@@ -103,6 +108,13 @@ def test_files_pass_to_and_from_pyagrum(tmp_path, ending):
     assert dv.divergence(NET, peer, "tv") < 1e-6  # in single precision
     pyagrum.saveBN(peer, path)
     assert dv.divergence(NET, dv.load(path), "tv") < 1e-5
+
+
+@pytest.mark.parametrize("ending", ["xdsl", "uai"])
+def test_pyagrum_reads_ours_where_the_order_of_parents_is_moot(tmp_path, ending):
+    tree = dv.BayesNet({"a": 2, "b": 3}, {"b": ["a"]}, {v: NET.tables[v] for v in "ab"})
+    dv.save(tree, path := str(tmp_path / f"tree.{ending}"))
+    np.testing.assert_allclose(joint(dv.from_pyagrum(pyagrum.loadBN(path))), joint(tree), atol=1e-7)
 
 
 @pytest.mark.parametrize("ending", ["xdsl", "uai"])
