@@ -5,6 +5,7 @@ Logarithms are natural, and D(P, Q) = Σ Q f(P/Q). Formulas take ``xp``, the mod
 """
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -15,7 +16,7 @@ import numba
 from divergences.custom import CustomDivergence, f_divergence
 from divergences.engines import cells
 from divergences.engines.cells import TERMS, Cell, cell_at
-from divergences.engines.compiling import inlined
+from divergences.engines.compiling import CACHE, inlined
 from divergences.engines.elementary import atanh_tail, exp_parts
 from divergences.errors import InputError, listing
 from divergences.factors import Floats
@@ -25,6 +26,7 @@ Formula = Callable[[Any, Any], Any]
 Term = Callable[[Cell, float], float]
 
 MAX_ORDER = 1e6
+_compiling = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class FDivergence:
     @property
     def address(self) -> int:
         """Where the compiled term is, for the kernels."""
-        return int(_tile_function(self.term).address)
+        with _compiling:  # the loser of a race would be freed, and its address with it
+            return int(_tile_function(self.term).address)
 
     def terms(self, masses: Floats) -> Floats:
         return cells.cell_terms(masses, self.address, self.parameter)
@@ -94,7 +97,7 @@ def _tile_function(term: Term) -> Any:
         return total
 
     tile_function.__qualname__ += term.__name__
-    return numba.cfunc(cells.TILE_FUNCTION, cache=True, fastmath={"reassoc"})(tile_function)
+    return numba.cfunc(cells.TILE_FUNCTION, cache=CACHE, fastmath={"reassoc"})(tile_function)
 
 
 @inlined

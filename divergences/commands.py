@@ -6,12 +6,18 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from divergences.errors import InputError, TooLargeError
 from divergences.progress import show_progress
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Jobs = Annotated[int, typer.Option(min=1, help="Run independent jobs in so many processes.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run independent jobs on a Dask cluster.")
+]
 
 
 def application(description: str) -> typer.Typer:
@@ -52,16 +58,19 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns that are never cut short, whatever the terminal's width."""
+def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Columns that are never cut short, whatever the terminal's width."""
 
     def spelled(cell: object) -> str:
         return "-" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
 
     lines = [header, *([spelled(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        say("  ".join(map(str.ljust, line, widths)).rstrip())
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    say(aligned(header, rows))
 
 
 def say_json(document: Any) -> None:

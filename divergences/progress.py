@@ -1,7 +1,7 @@
 """Progress bars on standard error, drawn only where a caller asks for them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from time import monotonic
 from typing import TypeVar
@@ -10,22 +10,31 @@ Item = TypeVar("Item")
 
 _QUIET_SECONDS = 0.3
 _showing = ContextVar("showing", default=False)
+_inside_bar = ContextVar("inside_bar", default=False)
 
 
 @contextmanager
-def show_progress(showing: bool = True) -> Iterator[None]:
-    """Draw a bar for each slow job inside this block."""
-    token = _showing.set(showing)
+def _setting(variable: ContextVar[bool], value: bool) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _showing.reset(token)
+        variable.reset(token)
+
+
+def show_progress(showing: bool = True) -> AbstractContextManager[None]:
+    """Draw a bar for each slow job inside this block."""
+    return _setting(_showing, showing)
+
+
+def is_showing() -> bool:
+    return _showing.get()
 
 
 @contextmanager
 def _bar() -> Iterator[Callable[[float, str], None]]:
     """A function that shows the share done, once the job proves slow. Inner jobs show none."""
-    if not _showing.get():
+    if not is_showing() or _inside_bar.get():
         yield lambda done, description: None
         return
     from rich.console import Console
@@ -42,7 +51,7 @@ def _bar() -> Iterator[Callable[[float, str], None]]:
             bar.start()
 
     try:
-        with show_progress(False):
+        with _setting(_inside_bar, True):
             yield show
     finally:
         if bar.live.is_started:

@@ -1,5 +1,6 @@
 """``python -m verify`` and ``python -m verify search``."""
 
+import os
 import re
 import shlex
 import sys
@@ -9,12 +10,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from divergences.commands import application, run, say, say_json
+from divergences.commands import Jobs, Json, Scheduler, application, run, say, say_json
+from divergences.jobs import workers
 
 checking, searching = application(""), application("")
 
 Seed = Annotated[int, Option(min=0, help="Makes the run repeatable.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 @checking.command()
@@ -24,16 +25,16 @@ def check(
     seed: Seed = 0,
     json: Json = False,
     page: Annotated[Path | None, Option(help="Also write the results as Markdown.")] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Check the paper's statements, and exit with 1 if one fails.
 
     To look for a counterexample to a constant, see: python -m verify search --help
     """
-    from hypothesis.configuration import set_hypothesis_home_dir
-
     # Hypothesis would otherwise leave its cache in the user's folder.
-    with tempfile.TemporaryDirectory() as scratch:
-        set_hypothesis_home_dir(scratch)
+    with tempfile.TemporaryDirectory() as scratch, workers(jobs, scheduler):
+        os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = scratch
         from divergences.files import write_text
         from verify import registry, report
 
@@ -56,6 +57,8 @@ def search(
     generations: Annotated[int, Option(min=1, help="Effort for each graph.")] = 150,
     seed: Seed = 0,
     json: Json = False,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Optimize over Bayes-nets for a violation, and exit with 1 if one is confirmed."""
     import zlib
@@ -63,7 +66,8 @@ def search(
     import divergences as dv
     from verify import searching
 
-    finding = searching.search(divergence, alpha, seed=seed, generations=generations)
+    with workers(jobs, scheduler):
+        finding = searching.search(divergence, alpha, seed=seed, generations=generations)
     found = {name: value for name, value in vars(finding).items() if name not in ("p", "q")}
     if finding.refuted:
         # The checksum keeps one find from replacing another.
@@ -73,17 +77,8 @@ def search(
         for side in ("p", "q"):
             found[side] = str(out / f"{stem}-{side}.bif")
             dv.save(getattr(finding, side), found[side])
-        command = [
-            "python",
-            "-m",
-            "divergences",
-            "compare",
-            found["p"],
-            found["q"],
-            "-d",
-            divergence,
-        ]
-        found["replay"] = shlex.join(command)
+        files = shlex.join([found["p"], found["q"], "-d", divergence])
+        found["replay"] = f"python -m divergences compare {files}"
     if json:
         say_json(found)
     else:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from divergences.errors import InputError
-from divergences.progress import track
+from divergences.jobs import spread
 from verify.checks import Outcome, Statement, Verdict
 from verify.statements import (
     bayes_nets,
@@ -85,12 +86,19 @@ def run(
         raise InputError(f"unknown statement {unknown[0]!r}; the ids are {', '.join(STATEMENTS)}")
     if examples < 1:
         raise InputError(f"examples must be at least 1, not {examples}")
-    results, shared = {}, dict[int, Verdict]()
-    for name in track(chosen, len(chosen), "Checking statements"):
-        checks = STATEMENTS[name].checks
-        for check in checks:
-            if id(check) not in shared:
-                shared[id(check)] = check.run(examples, seed)
-        replay = f"python -m verify {name} --examples {examples} --seed {seed}"
-        results[name] = Result(STATEMENTS[name], tuple(shared[id(c)] for c in checks), replay)
-    return results
+    # Statements share some checks, which run once. A place names a check in any process.
+    places = {id(c): (name, i) for name in chosen for i, c in enumerate(STATEMENTS[name].checks)}
+    found = spread(partial(_verdict, examples, seed), list(places.values()), "Checking statements")
+    verdicts = dict(zip(places, found, strict=True))
+    return {
+        name: Result(
+            STATEMENTS[name],
+            tuple(verdicts[id(check)] for check in STATEMENTS[name].checks),
+            f"python -m verify {name} --examples {examples} --seed {seed}",
+        )
+        for name in chosen
+    }
+
+
+def _verdict(examples: int, seed: int, place: tuple[str, int]) -> Verdict:
+    return STATEMENTS[place[0]].checks[place[1]].run(examples, seed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import mpmath
@@ -15,7 +16,7 @@ import divergences as dv
 from divergences.catalog import Divergence, Wasserstein
 from divergences.factors import Floats, Layout
 from divergences.graphs import Structure
-from divergences.progress import track
+from divergences.jobs import spread
 from verify import precise
 
 # The parents of each bit. Every bound follows from products and chains, so those come first.
@@ -117,10 +118,10 @@ def search(
     if not 0 < alpha < math.inf or generations < 1:
         raise dv.InputError("alpha must be a positive number, and generations at least 1")
     findings, evaluations = [], 0
-    for graph, parents in track(GRAPHS.items(), len(GRAPHS), "Searching"):
-        family = _Family(parents, record)
-        p, q = family.models(_optimize(family, alpha, seed, generations))
-        evaluations += family.evaluations
+    best = spread(partial(_optimize, record, alpha, seed, generations), list(GRAPHS), "Searching")
+    for graph, (logits, tried) in zip(GRAPHS, best, strict=True):
+        p, q = _Family(GRAPHS[graph], record).models(logits)
+        evaluations += tried
         with mpmath.workdps(precise.DIGITS):
             joint = precise.divergence(p, q, record)
             total = sum(precise.divergence(p, q, record, names) for names in dv.neighborhoods(p))
@@ -133,7 +134,11 @@ def search(
     return replace(max(findings, key=lambda f: (f.refuted, f.ratio)), evaluations=evaluations)
 
 
-def _optimize(family: _Family, alpha: float, seed: int, generations: int) -> Floats:
+def _optimize(
+    record: Divergence, alpha: float, seed: int, generations: int, graph: str
+) -> tuple[Floats, int]:
+    """The best logits on one graph, and how many candidates were tried."""
+    family = _Family(GRAPHS[graph], record)
     # Each Wasserstein distance is a linear program, so those searches use fewer candidates.
     candidates = 4 if isinstance(family.record, Wasserstein) else 20
     result = differential_evolution(
@@ -149,4 +154,4 @@ def _optimize(family: _Family, alpha: float, seed: int, generations: int) -> Flo
         updating="deferred",
         vectorized=True,
     )
-    return np.asarray(result.x)
+    return np.asarray(result.x), family.evaluations

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from divergences.engines.cells import TILE, fill_tile, new_workspace, peak, sum_tile
-from divergences.engines.compiling import in_threads, inlined, kernel, thread_count
+from divergences.engines.compiling import in_slices, in_threads, inlined, kernel, thread_count
 from divergences.engines.elementary import exp_parts
 from divergences.factors import Floats, Integers, Layout
 from divergences.graphs import adjacency
@@ -251,15 +251,16 @@ def enumerate_sums(
     layout: Layout, masses: Floats, walk: Walk, records: Sequence[FDivergence]
 ) -> list[float]:
     """Several f-divergences in one pass over the joint states."""
-    addresses = np.array([record.address for record in records], np.int64)
     parameters = np.array([record.parameter for record in records], np.float64)
     # Pieces do not depend on the number of threads, so neither does the result.
     piece_states = min(max(layout.states // 8, 2**18), 2**24)
     step = max(1, piece_states * walk.rows // layout.states)
 
     def piece(first: int) -> Floats:
+        # An address holds only in the process that asks for it.
+        addresses = np.array([record.address for record in records], np.int64)
         where = (walk.order, walk.outer, walk.reuse, first, min(first + step, walk.rows))
         return _visit_rows(layout.arrays, masses, *where, addresses, parameters, _NO_LISTING)
 
-    totals = sum(in_threads(piece, range(0, walk.rows, step), "Enumerating", thread_count()))
+    totals = sum(in_slices(piece, range(0, walk.rows, step), "Enumerating", thread_count()))
     return list(np.asarray(totals).tolist())

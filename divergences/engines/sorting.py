@@ -13,7 +13,7 @@ import numpy as np
 
 from divergences.engines.buckets import Buckets
 from divergences.engines.cells import difference, normalized
-from divergences.engines.compiling import in_threads, kernel, thread_count
+from divergences.engines.compiling import in_slices, kernel, thread_count
 from divergences.engines.elementary import exp_parts
 from divergences.engines.enumeration import list_masses, quickest_walk
 from divergences.engines.pair import Paired
@@ -191,5 +191,5 @@ def total_variation(joint: Paired, split: Split) -> float:
         return math.fsum(_merge(masses, order(masses), weights, sums) for masses in streamed)
 
     threads = min(thread_count(), MAX_BYTES // split.bytes)
-    total = math.fsum(in_threads(piece, all_values[::step], "Sorting for TV", threads))
+    total = math.fsum(in_slices(piece, all_values[::step], "Sorting for TV", threads))
     return min(max(total, 0.0), 1.0)
