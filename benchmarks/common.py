@@ -46,20 +46,6 @@ def numpy_joint(net):
     return joint
 
 
-def to_pyagrum(net):
-    import pyagrum
-
-    peer = pyagrum.BayesNet()
-    for name, states in net.states.items():
-        peer.add(pyagrum.LabelizedVariable(name, "", list(states)))
-    for name, parents in net.parents.items():
-        # pyAgrum lists the last parent that it was given slowest.
-        for parent in reversed(parents):
-            peer.addArc(parent, name)
-        peer.cpt(name).fillWith(net.tables[name].ravel().tolist())
-    return peer
-
-
 def timed(job, budget=1.0):
     """The median seconds of a job and its result. A quick job warms up, then repeats."""
     times = []

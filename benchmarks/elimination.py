@@ -6,7 +6,7 @@ import numpy as np
 import pyagrum
 
 import divergences as dv
-from benchmarks.common import header, perturbed, repository_network, row, timed, to_pyagrum
+from benchmarks.common import header, perturbed, repository_network, row, timed
 
 NETWORKS = [
     "alarm",
@@ -39,7 +39,7 @@ def with_pyagrum(peer, p, q):
 
 def compare(name):
     p = repository_network(name)
-    q, peer = perturbed(p), to_pyagrum(p)
+    q, peer = perturbed(p), dv.to_pyagrum(p)
     dv.divergence(p, q, "kl")
     ours, value = timed(lambda: dv.divergence(p, q, "kl"))
     theirs, expected = timed(lambda: with_pyagrum(peer, p, q))

@@ -12,7 +12,6 @@ from benchmarks.common import (
     random_network,
     row,
     timed,
-    to_pyagrum,
 )
 
 NAMES = ["kl", "rkl", "h2", "js", "tv"]
@@ -31,7 +30,7 @@ def compare(label, p):
     dv.divergences(p, q, NAMES, method="enumeration")
     ours, values = timed(lambda: dv.divergences(p, q, NAMES, method="enumeration"))
     plain, expected = timed(lambda: with_numpy(p, q))
-    peers = to_pyagrum(p), to_pyagrum(q)
+    peers = dv.to_pyagrum(p), dv.to_pyagrum(q)
     peer, bits = timed(lambda: pyagrum.ExactBNdistance(*peers).compute())
     np.testing.assert_allclose(list(values.values()), expected, rtol=1e-9)
     np.testing.assert_allclose(values["kl"], bits["klPQ"] * np.log(2), rtol=1e-9)

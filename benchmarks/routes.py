@@ -13,12 +13,11 @@ from benchmarks.common import (
     random_network,
     row,
     timed,
-    to_pyagrum,
 )
 
 
 def pyagrum_seconds(p, q):
-    peers = to_pyagrum(p), to_pyagrum(q)
+    peers = dv.to_pyagrum(p), dv.to_pyagrum(q)
     return timed(lambda: pyagrum.ExactBNdistance(*peers).compute())[0]
 
 

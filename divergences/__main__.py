@@ -6,7 +6,17 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import divergences as dv
-from divergences.commands import application, assignments, note, run, say, say_json, say_table
+from divergences.commands import (
+    Jobs,
+    Scheduler,
+    application,
+    assignments,
+    note,
+    run,
+    say,
+    say_json,
+    say_table,
+)
 
 app = application("Exact divergences between Bayes-nets, Markov fields and Gaussians.")
 
@@ -28,8 +38,8 @@ def compare(
             "--divergence",
             "-d",
             help="h2 kl rkl skl js tv chi2 rchi2 w1 w2, alpha:A, renyi:A, wasserstein:P or "
-            "f:FORMULA. "
-            "By default all ten named ones, with labelled bounds for any that is too costly.",
+            "f:FORMULA. By default all ten named ones, with labelled bounds for any that is too "
+            "costly.",
         ),
     ] = None,
     rule: Annotated[
@@ -46,6 +56,8 @@ def compare(
     ] = None,
     top: Annotated[int, Option(min=0, help="How many neighborhoods to list.")] = 25,
     json: Annotated[bool, Option("--json", help="Print JSON, with every local term.")] = False,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Print each divergence D(P, Q) in nats beside its bound, and where the models differ most."""
     from divergences import comparison
@@ -58,7 +70,8 @@ def compare(
     if over:
         models = [model.marginalize(over) for model in models]
     localization = Localization(pose(*models), rule)
-    report = comparison.compare(localization, names or [], method, max_seconds)
+    with dv.workers(jobs, scheduler):
+        report = comparison.compare(localization, names or [], method, max_seconds)
     if json:
         say_json(report)
     else:

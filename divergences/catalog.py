@@ -37,7 +37,7 @@ class Theorem:
     source: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FDivergence:
     """An f-divergence of the paper's Table 2."""
 
@@ -58,6 +58,9 @@ class FDivergence:
         """Where the compiled term is, for the kernels."""
         with _compiling:  # the loser of a race would be freed, and its address with it
             return int(_tile_function(self.term).address)
+
+    def __repr__(self) -> str:
+        return f"<f-divergence: {self.label}>"
 
     def terms(self, masses: Floats) -> Floats:
         return cells.cell_terms(masses, self.address, self.parameter)

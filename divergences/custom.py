@@ -22,7 +22,7 @@ _DEGREE = 14
 _FAR = 100.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CustomDivergence:
     """Σ Q f(P/Q) for a convex f with f(1) = 0. Build it with :func:`f_divergence`."""
 
@@ -35,6 +35,9 @@ class CustomDivergence:
     near: Function  # f̂ at 1 + w, for small w
     far: Callable[[float], float]  # ln(f̂(t) / max(t, 1)) at ln t
     theorem = None
+
+    def __repr__(self) -> str:
+        return f"<f-divergence: {self.label}>"
 
     def terms(self, masses: Floats) -> Floats:
         logs = masses[2]

@@ -41,7 +41,7 @@ DEFAULT_SAMPLES = 100_000
 _CELLS_PER_DRAW = 2**24
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
     """What is known of a divergence without computing it. Only the bounds are proved."""
 
@@ -52,7 +52,7 @@ class Estimate:
     confidence: float | None = None
     interval_method: str | None = None
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         proved = f"proved within [{self.lower:.6g}, {self.upper:.6g}]"
         if self.interval is None:
             return proved

@@ -18,9 +18,10 @@ from divergences.graphs import (
 )
 
 RULES = ("families", "cliques", "triangulation", "bfs", "elimination", "windows", "global")
+_SHOWN_SETS = 12
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Neighborhoods:
     """An ordered collection of sets of variables, and the rule that made it.
 
@@ -46,6 +47,11 @@ class Neighborhoods:
 
     def __getitem__(self, index: int) -> tuple[str, ...]:
         return self.sets[index]
+
+    def __repr__(self) -> str:
+        lines = [f"{len(self):,} neighborhoods ({self.rule})"]
+        lines += [", ".join(names) for names in self.sets[:_SHOWN_SETS]]
+        return "\n  ".join(lines + ["..."] * (len(self) > _SHOWN_SETS))
 
     def truncate(self, count: int) -> Neighborhoods:
         """Replace the first ``count`` sets by their union (Appendix I.1)."""

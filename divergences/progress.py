@@ -1,20 +1,21 @@
-"""Progress bars on standard error, drawn only where a caller asks for them."""
+"""Progress bars on standard error, for slow jobs in a terminal or a notebook."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
 _QUIET_SECONDS = 0.3
-_showing = ContextVar("showing", default=False)
+_showing: ContextVar[bool | None] = ContextVar("showing", default=None)
 _inside_bar = ContextVar("inside_bar", default=False)
 
 
 @contextmanager
-def _setting(variable: ContextVar[bool], value: bool) -> Iterator[None]:
+def _setting(variable: ContextVar[Any], value: bool) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -23,12 +24,30 @@ def _setting(variable: ContextVar[bool], value: bool) -> Iterator[None]:
 
 
 def show_progress(showing: bool = True) -> AbstractContextManager[None]:
-    """Draw a bar for each slow job inside this block."""
+    """Inside this block, draw a bar for each slow job wherever the output goes, or draw none."""
     return _setting(_showing, showing)
 
 
+def _in_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
 def is_showing() -> bool:
-    return _showing.get()
+    if (asked := _showing.get()) is not None:
+        return asked
+    return _in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _started_bar() -> Any:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # A notebook can redraw one line of text, which needs no widgets.
+    console = Console(stderr=True, force_jupyter=False, force_terminal=_in_notebook() or None)
+    bar = Progress(console=console, redirect_stdout=False)
+    bar.add_task("", total=1)
+    bar.start()
+    return bar
 
 
 @contextmanager
@@ -37,24 +56,21 @@ def _bar() -> Iterator[Callable[[float, str], None]]:
     if not is_showing() or _inside_bar.get():
         yield lambda done, description: None
         return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    started = monotonic()
-    bar = Progress(console=Console(stderr=True), redirect_stdout=False)
-    task = bar.add_task("", total=1)
+    started, bars = monotonic(), list[Any]()
 
     def show(done: float, description: str) -> None:
-        bar.update(task, completed=done, description=escape(description))
-        if not bar.live.is_started and monotonic() - started > _QUIET_SECONDS:
-            bar.start()
+        if not bars and monotonic() - started > _QUIET_SECONDS:
+            bars.append(_started_bar())
+        for bar in bars:
+            from rich.markup import escape
+
+            bar.update(bar.task_ids[0], completed=done, description=escape(description))
 
     try:
         with _setting(_inside_bar, True):
             yield show
     finally:
-        if bar.live.is_started:
+        for bar in bars:
             bar.stop()
 
 

@@ -1,8 +1,14 @@
 from .approximation import local_approximation as local_approximation
+from .ball import localization_width as localization_width
+from .ball import trajectories as trajectories
 from .diagrams import architecture as architecture
 from .diagrams import bfs as bfs
 from .diagrams import levels_of_detail as levels_of_detail
 from .gaps import autoregressive as autoregressive
 from .gaps import counterexample as counterexample
 from .gaps import gap_contour as gap_contour
+from .mixture import mixture_fit as mixture_fit
+from .recovery import convergence as convergence
+from .recovery import graph_over_training as graph_over_training
+from .recovery import recovered_graphs as recovered_graphs
 from .terms import divergence_graph as divergence_graph

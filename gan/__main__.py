@@ -1,6 +1,7 @@
 """``python -m gan``. Commands import what they need, so that help is instant."""
 
 import logging
+import os
 import warnings
 from dataclasses import fields
 from pathlib import Path
@@ -10,22 +11,37 @@ from typer import Argument, Exit, Option
 
 import divergences as dv
 import gan
-from divergences.commands import application, assignments, note, run, say, say_json, say_table
+from divergences.commands import (
+    Jobs,
+    Json,
+    Scheduler,
+    application,
+    assignments,
+    note,
+    run,
+    say,
+    say_json,
+)
+from divergences.jobs import workers
 from gan.settings import Settings
 
 app = application("Synthetic tables from a GAN with one small critic for each neighborhood.")
 
-Rows = Annotated[Path, Argument(help="A CSV, TSV or Parquet file.")]
+Rows = Annotated[Path, Argument(help="A CSV, TSV, Parquet or xlsx file.")]
 Saved = Annotated[Path, Argument(help="A model's folder.")]
 Graph = Annotated[
     str | None,
-    Option(help="An edge list, a network file, or a bundled network. By default, one is learned."),
+    Option(
+        help="An edge list, DOT, GraphML, a bnlearn string, a network file, or a bundled network. "
+        "By default, one is learned."
+    ),
 ]
 Types = Annotated[
     list[str] | None,
     Option("--type", help="COLUMN=categorical, boolean, integer, continuous or date; may repeat."),
 ]
 Drop = Annotated[list[str] | None, Option(help="A column to leave out; may repeat.")]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:N, or auto for CUDA where there is one.")]
 
 
 class _Notes(logging.Handler):
@@ -63,39 +79,50 @@ def train(
     loss: Annotated[str, Option(help="An f-divergence, wgan-gp, mmd or cramer.")] = Settings.loss,
     neighborhoods: Annotated[str | None, Option(help="A rule, such as cliques or global.")] = None,
     more: Annotated[list[str] | None, Option("--set", help="SETTING=VALUE; may repeat.")] = None,
+    device: Device = "cpu",
     resume: Annotated[bool, Option("--resume", help="Go on from an interrupted run.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing model.")] = False,
 ) -> None:
-    """Train on a table until held-out rows stop improving, and save the model."""
+    """Train on a table until held-out rows stop improving, and save the model.
+
+    Under torchrun, the processes share the rows and the training.
+    """
     from gan import storage
 
-    storage.check_free(out, overwrite)
+    distributed = "TORCHELASTIC_RUN_ID" in os.environ
+    if leads := not distributed or os.environ["RANK"] == "0":
+        storage.check_free(out, overwrite)
     checkpoint = Path(f"{out.resolve()}.checkpoint")
     logging.getLogger("gan").addHandler(_Notes())
     logging.getLogger("gan").setLevel(logging.INFO)
     settings: dict[str, Any] = {"seed": seed, "generator": generator, "loss": loss}
     try:
-        model = gan.fit(
-            data,
-            graph,
-            types=assignments(types, "--type"),
-            drop=drop or (),
-            variables={
-                name: [column.strip() for column in columns.split(",")]
-                for name, columns in assignments(variable, "--variable").items()
-            },
-            window=window,
-            neighborhoods=neighborhoods,
-            checkpoint=checkpoint,
-            resume=resume,
-            **settings | _settings(more),
-        )
+        with dv.show_progress(leads):
+            model = gan.fit(
+                data,
+                graph,
+                types=assignments(types, "--type"),
+                drop=drop or (),
+                variables={
+                    name: [column.strip() for column in columns.split(",")]
+                    for name, columns in assignments(variable, "--variable").items()
+                },
+                window=window,
+                neighborhoods=neighborhoods,
+                checkpoint=checkpoint,
+                resume=resume,
+                device=device,
+                distributed=distributed,
+                **settings | _settings(more),
+            )
     except KeyboardInterrupt:
         note("Interrupted. Run the same command with --resume to go on.")
         raise Exit(130) from None
     except gan.DivergedError as error:
         note(f"error: {error}")
         raise Exit(1) from None
+    if not leads:
+        return
     model.save(out, overwrite=overwrite)
     note(
         f"Saved {out} after {model.history[-1]['step']:,} steps; its graph is {out / storage.GRAPH}"
@@ -106,7 +133,7 @@ def train(
 def sample(
     model: Saved,
     rows: Annotated[int, Option(min=0, help="How many rows to draw.")],
-    out: Annotated[Path, Option(help="The .csv, .tsv or .parquet file to write.")],
+    out: Annotated[Path, Option(help="The .csv, .tsv, .parquet or .xlsx file to write.")],
     seed: Annotated[int | None, Option(min=0, help="Makes the rows repeatable.")] = None,
     given: Annotated[
         list[str] | None, Option(help="Condition on COLUMN=VALUE; may repeat.")
@@ -125,7 +152,9 @@ def sample(
 
 
 @app.command()
-def export(model: Saved, out: Annotated[Path, Option(help="The .bif file to write.")]) -> None:
+def export(
+    model: Saved, out: Annotated[Path, Option(help="The network file to write, such as a .bif.")]
+) -> None:
     """Write the exact distribution of a generator whose columns are all categorical."""
     dv.save(gan.load(model).to_bayes_net(), out)
     note(f"Wrote {out}")
@@ -138,30 +167,39 @@ def evaluate(
     graph: Graph = None,
     types: Types = None,
     drop: Drop = None,
-    json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    json: Json = False,
     report: Annotated[Path | None, Option(help="Also write an HTML report.")] = None,
 ) -> None:
     """Score synthetic rows, each score beside what real rows get."""
-    from gan.evaluation.scores import MEANINGS
-
     found = gan.evaluate(real, fake, graph, types=assignments(types, "--type"), drop=drop or ())
     if report:
         found.write_report(report)
     if json:
         say_json(found.as_json())
-        return
-    header = ["synthetic", "real (floor)"]
-    say(f"{found.rows:,} rows on each side\n")
-    say_table(["", *header, ""], ([n, *score, MEANINGS[n]] for n, score in found.scores.items()))
-    say("\nFamilies furthest above their floor, in JS between binned frequencies:")
-    say_table([*header, ""], ([*s, ", ".join(names)] for names, s in list(found.local.items())[:5]))
-    if found.exact:
-        say(f"\nExact divergences from the true network to {found.exact_of}:")
-        say_table(["", *header], ([name, *score] for name, score in found.exact.items()))
-    for name, states in found.lost.items():
-        say(f"Lost from {name}: {', '.join(states)}")
-    for first, second, size in found.unexplained[:5]:
-        say(f"Not reproduced, and no edge: {first} and {second} (size {size:.2f})")
+    else:
+        say(repr(found))
+
+
+@app.command()
+def reproduce(
+    experiment: Annotated[
+        str, Argument(help="earthquake, child, ball, mrf, noisy-graph or mixture-fit.")
+    ],
+    out: Annotated[Path, Option(help="The folder of records. Jobs that have one are skipped.")],
+    quick: Annotated[bool, Option("--quick", help="Two seeds, and a tenth of the epochs.")] = False,
+    json: Json = False,
+    device: Device = "cpu",
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run one of the paper's experiments, and print its scores beside the published ones."""
+    with workers(jobs, scheduler):
+        found = gan.reproduce(experiment, out, quick=quick, device=device)
+    if json:
+        rows = found.summary().items()
+        say_json({arm: {name: s._asdict() for name, s in own.items()} for arm, own in rows})
+    else:
+        say(repr(found))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from gan import storage
 from gan.blueprint import Blueprint
 from gan.data.graph_files import edge_list
 from gan.networks.generators import Generator
-from gan.sampling import Sampler
+from gan.sampling import sampler_for
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -34,7 +34,7 @@ class Model:
         unexplained: list[tuple[str, str, float]],
     ) -> None:
         self._blueprint, self._generator = blueprint, generator.requires_grad_(False)
-        self._sampler = Sampler(blueprint, generator)
+        self._sampler = sampler_for(blueprint, generator)
         self.settings, self.neighborhoods = blueprint.settings, blueprint.neighborhoods
         #: For each round: the step, the held-out loss, and the divergence that the critics found.
         self.history = history
@@ -67,7 +67,7 @@ class Model:
 
     def to_bayes_net(self) -> dv.BayesNet:
         """The generator's exact distribution, if every column is categorical."""
-        return self._sampler.bayes_net
+        return self._sampler.to_bayes_net()
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a folder of JSON and safetensors, which holds no pickle and no training row."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -20,10 +21,11 @@ from divergences.graphs import reachable
 from gan.blueprint import Blueprint
 from gan.data.columns import MISSING, Categorical, Numeric
 from gan.data.table import check_columns
-from gan.networks.generators import Generator, GraphGenerator
+from gan.networks.generators import Generator, GraphGenerator, MlpGenerator
 
 _CHUNK_ROWS = 2**14
 _CERTAIN = 200.0
+_ONLY_TABLES = "only a graph generator on categorical columns is a Bayes-net"
 _MAX_EXACT_CELLS = 2**20
 _PILOT_ROWS, _MAX_PROPOSALS_PER_ROW = 2**16, 100_000
 
@@ -49,8 +51,8 @@ class Draws(NamedTuple):
         return Draws(self.values[:, chosen], self.units[:, chosen])
 
 
-class Sampler:
-    def __init__(self, blueprint: Blueprint, generator: Generator) -> None:
+class Sampler(ABC):
+    def __init__(self, blueprint: Blueprint, generator: Any) -> None:
         self.blueprint, self.generator = blueprint, generator
         self.columns, self.dag = blueprint.columns, blueprint.dag
 
@@ -70,19 +72,6 @@ class Sampler:
             fixed[index] = Fixed(x[0], middle, low - margin, high + margin)
         return fixed
 
-    def _outputs(self, variable: int, values: Tensor) -> Tensor:
-        assert isinstance(self.generator, GraphGenerator)
-        block, member = self.generator.home[variable]
-        own = slice(member, member + 1)
-        outputs: Tensor = block(block.inputs(values, own), own)
-        for rule in self.blueprint.rules:
-            if rule.child == variable:
-                numeric = isinstance(self.columns[rule.parent], Numeric)
-                states = values[rule.parent] == MISSING if numeric else values[rule.parent]
-                push = _CERTAIN if rule.missing else -_CERTAIN
-                outputs[0, block.head.missing_output[member]] += push * (states == rule.state)
-        return outputs
-
     def _store(self, draws: Draws, variable: int, drawn: Tensor) -> None:
         column = self.columns[variable]
         if isinstance(column, Numeric):
@@ -92,6 +81,7 @@ class Sampler:
         else:
             draws.values[variable], draws.units[variable] = drawn, drawn.numpy()
 
+    @abstractmethod
     def _fill(
         self,
         draws: Draws,
@@ -101,39 +91,22 @@ class Sampler:
         rng: torch.Generator,
     ) -> Floats:
         """Draw some variables in place, and return how likely each row makes the conditions."""
-        weights = np.ones(draws.units.shape[1])
-        if not isinstance(self.generator, GraphGenerator):
-            for variable, drawn in enumerate(
-                self.generator.draw(len(weights), rng) if order else ()
-            ):
-                self._store(draws, variable, drawn)
-                if variable in given:
-                    weights *= np.isclose(
-                        draws.units[variable], given[variable].cell, 1e-12, 0, True
-                    )
-            return weights
-        for variable in order:
-            head = self.generator.home[variable][0].head
-            if (held := do.get(variable) or given.get(variable)) is None:
-                self._store(
-                    draws, variable, head.draw(self._outputs(variable, draws.values), rng)[0]
-                )
-                continue
-            draws.values[variable], draws.units[variable] = held.encoded, held.cell
-            if variable in given:
-                weights *= head.chance(self._outputs(variable, draws.values), held.low, held.high)[
-                    0
-                ].numpy()
-        return weights
 
-    def _by_networks(
-        self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], rng: torch.Generator
-    ) -> Floats:
+    @abstractmethod
+    def _drawn_first(self, given: dict[int, Fixed], do: dict[int, Fixed]) -> set[int]:
+        """The variables that a row needs before it can be judged against the conditions."""
+
+    @abstractmethod
+    def to_bayes_net(self) -> dv.BayesNet:
+        """The generator's exact distribution."""
+
+    def _units(
+        self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], seeds: np.random.Generator
+    ) -> Any:
+        """Each column's draws, from the networks."""
+        rng = torch.Generator().manual_seed(int(seeds.integers(2**62)))
         order, count = self.dag.topological_order, len(self.columns)
-        families = [(v,) if v in do else family for v, family in enumerate(self.dag.scopes)]
-        upstream = reachable(given, families)
-        if given and not isinstance(self.generator, GraphGenerator):
-            upstream = set(order)  # an mlp draws a whole row at once
+        upstream = self._drawn_first(given, do)
         first, rest = [v for v in order if v in upstream], [v for v in order if v not in upstream]
         units = np.empty((count, rows))
         done = proposed = 0
@@ -158,22 +131,118 @@ class Sampler:
                 done += found
         return units
 
+    @torch.no_grad()
+    def sample(
+        self,
+        rows: int,
+        rng: np.random.Generator,
+        given: Mapping[Any, Any] | None,
+        do: Mapping[Any, Any] | None,
+    ) -> pd.DataFrame:
+        conditions, actions = self._fixed(given, "given"), self._fixed(do, "do")
+        if both := conditions.keys() & actions.keys():
+            raise InputError(f"{self.dag.variables[min(both)]!r} is in both given and do")
+        units = self._units(rows, conditions, actions, rng)
+        decoded = [
+            column.from_units(own) if isinstance(column, Numeric) else column.decode(own)
+            for column, own in zip(self.columns, units, strict=True)
+        ]
+        return pd.DataFrame(dict(zip(self.blueprint.headers, decoded, strict=True)), copy=False)
+
+
+class MlpSampler(Sampler):
+    """Whole rows at once."""
+
+    generator: MlpGenerator
+
+    def _fill(
+        self,
+        draws: Draws,
+        order: Iterable[int],
+        given: dict[int, Fixed],
+        do: dict[int, Fixed],
+        rng: torch.Generator,
+    ) -> Floats:
+        weights = np.ones(draws.units.shape[1])
+        for variable, drawn in enumerate(self.generator.draw(len(weights), rng) if order else ()):
+            self._store(draws, variable, drawn)
+            if variable in given:
+                weights *= np.isclose(draws.units[variable], given[variable].cell, 1e-12, 0, True)
+        return weights
+
+    def _drawn_first(self, given: dict[int, Fixed], do: dict[int, Fixed]) -> set[int]:
+        if do:
+            raise InputError("an intervention needs the graph generator")
+        return set(range(len(self.columns)) if given else ())
+
+    def to_bayes_net(self) -> dv.BayesNet:
+        raise InputError(f"{_ONLY_TABLES}, and this is an mlp generator")
+
+
+class GraphSampler(Sampler):
+    """One variable after another, or from exact tables if every column is categorical."""
+
+    generator: GraphGenerator
+
+    def _outputs(self, variable: int, values: Tensor) -> Tensor:
+        block, member = self.generator.home[variable]
+        own = slice(member, member + 1)
+        outputs: Tensor = block(block.inputs(values, own), own)
+        for rule in self.blueprint.rules:
+            if rule.child == variable:
+                numeric = isinstance(self.columns[rule.parent], Numeric)
+                states = values[rule.parent] == MISSING if numeric else values[rule.parent]
+                push = _CERTAIN if rule.missing else -_CERTAIN
+                outputs[0, block.head.missing_output[member]] += push * (states == rule.state)
+        return outputs
+
+    def _fill(
+        self,
+        draws: Draws,
+        order: Iterable[int],
+        given: dict[int, Fixed],
+        do: dict[int, Fixed],
+        rng: torch.Generator,
+    ) -> Floats:
+        weights = np.ones(draws.units.shape[1])
+        for variable in order:
+            head = self.generator.home[variable][0].head
+            if (held := do.get(variable) or given.get(variable)) is None:
+                outputs = self._outputs(variable, draws.values)
+                self._store(draws, variable, head.draw(outputs, rng)[0])
+                continue
+            draws.values[variable], draws.units[variable] = held.encoded, held.cell
+            if variable in given:
+                outputs = self._outputs(variable, draws.values)
+                weights *= head.chance(outputs, held.low, held.high)[0].numpy()
+        return weights
+
+    def _drawn_first(self, given: dict[int, Fixed], do: dict[int, Fixed]) -> set[int]:
+        return reachable(given, [(v,) if v in do else f for v, f in enumerate(self.dag.scopes)])
+
+    def _units(
+        self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], seeds: np.random.Generator
+    ) -> Any:
+        if self._layout and sum(self._layout.sizes) <= _MAX_EXACT_CELLS:
+            with suppress(TooLargeError):  # conditioning a dense graph exactly
+                return self._by_tables(rows, given, do, seeds)
+        return super()._units(rows, given, do, seeds)
+
+    def to_bayes_net(self) -> dv.BayesNet:
+        return self._bayes_net
+
     @cached_property
     def _layout(self) -> Layout | None:
         """The shapes of the generator's exact tables, if it has any."""
         sizes = [column.size for column in self.columns if isinstance(column, Categorical)]
-        exact = len(sizes) == len(self.columns) and isinstance(self.generator, GraphGenerator)
-        return Layout(tuple(sizes), self.dag.scopes) if exact else None
+        return Layout(tuple(sizes), self.dag.scopes) if len(sizes) == len(self.columns) else None
 
     @cached_property
     @torch.no_grad()
-    def bayes_net(self) -> dv.BayesNet:
+    def _bayes_net(self) -> dv.BayesNet:
         if self._layout is None:
-            numeric = [c.name for c in self.columns if isinstance(c, Numeric)]
-            cause = f"{numeric[0]!r} is not categorical" if numeric else "this is an mlp generator"
-            raise InputError(
-                f"only a graph generator on categorical columns is a Bayes-net, and {cause}"
-            )
+            numeric = next(c.name for c in self.columns if isinstance(c, Numeric))
+            raise InputError(f"{_ONLY_TABLES}, and {numeric!r} is not categorical")
         layout, states, tables = self._layout.over(self.dag.scopes), {}, {}
         for family, column in zip(self.dag.scopes, self.columns, strict=True):
             assert isinstance(column, Categorical)
@@ -198,7 +267,7 @@ class Sampler:
     def _by_tables(
         self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], rng: np.random.Generator
     ) -> list[Any]:
-        net, names = self.bayes_net, self.dag.variables
+        net, names = self._bayes_net, self.dag.variables
         if do:
             cut = {
                 names[v]: np.eye(len(net.labels[v]))[int(held.encoded)] for v, held in do.items()
@@ -216,28 +285,7 @@ class Sampler:
             for v, name in enumerate(names)
         ]
 
-    @torch.no_grad()
-    def sample(
-        self,
-        rows: int,
-        rng: np.random.Generator,
-        given: Mapping[Any, Any] | None,
-        do: Mapping[Any, Any] | None,
-    ) -> pd.DataFrame:
-        conditions, actions = self._fixed(given, "given"), self._fixed(do, "do")
-        if both := conditions.keys() & actions.keys():
-            raise InputError(f"{self.dag.variables[min(both)]!r} is in both given and do")
-        if actions and not isinstance(self.generator, GraphGenerator):
-            raise InputError("an intervention needs the graph generator")
-        units: Any = None
-        if self._layout and sum(self._layout.sizes) <= _MAX_EXACT_CELLS:
-            with suppress(TooLargeError):  # conditioning a dense graph exactly
-                units = self._by_tables(rows, conditions, actions, rng)
-        if units is None:
-            noise = torch.Generator().manual_seed(int(rng.integers(2**62)))
-            units = self._by_networks(rows, conditions, actions, noise)
-        decoded = [
-            column.from_units(own) if isinstance(column, Numeric) else column.decode(own)
-            for column, own in zip(self.columns, units, strict=True)
-        ]
-        return pd.DataFrame(dict(zip(self.blueprint.headers, decoded, strict=True)), copy=False)
+
+def sampler_for(blueprint: Blueprint, generator: Generator) -> Sampler:
+    kind = GraphSampler if isinstance(generator, GraphGenerator) else MlpSampler
+    return kind(blueprint, generator)

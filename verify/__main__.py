@@ -82,16 +82,7 @@ def search(
     if json:
         say_json(found)
     else:
-        claim = f"{finding.divergence}: joint <= {alpha:g} * local sum"
-        best = f"{finding.joint:.6g} / {finding.local_sum:.6g} = {finding.ratio:.10g}"
-        best += f", on {finding.graph}"
-        if finding.refuted:
-            say(
-                f"Refuted {claim}\nRatio {best}, confirmed to 60 digits.\nReplay: {found['replay']}"
-            )
-        else:
-            say(f"No violation of {claim} in {finding.evaluations:,} pairs, which is not a proof.")
-            say(f"Largest ratio {best}.")
+        say(f"{finding}\nReplay: {found['replay']}" if finding.refuted else repr(finding))
     if finding.refuted:
         raise Exit(1)
 

@@ -64,7 +64,7 @@ def true(label: str, condition: object) -> Comparison:
     return Comparison(label, float(not condition), 0.0, is_bound=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verdict:
     """What one check found."""
 
@@ -79,6 +79,11 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return (self.outcome == "refuted") == (self.kind == "refutation")
+
+    def __repr__(self) -> str:
+        count = f" {self.examples:,} examples" * (self.outcome == "survived")
+        found = f" — {self.detail}" if self.detail else ""
+        return f"{self.outcome.capitalize()}{count}: {self.claim}{found}."
 
 
 @dataclass(frozen=True)

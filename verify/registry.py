@@ -33,7 +33,7 @@ TOPICS = {
 STATEMENTS = {statement.id: statement for topic in TOPICS.values() for statement in topic}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """A statement's checks. Its outcome is that of its true form; refutations stand apart."""
 
@@ -59,6 +59,10 @@ class Result:
     def ratio(self) -> float | None:
         """The tightest left side over right side that any inequality reached."""
         return max((v.ratio for v in self.verdicts if v.ratio is not None), default=None)
+
+    def __repr__(self) -> str:
+        about = self.statement
+        return f"<{about.source} ({about.status}): {self.outcome}, {self.examples:,} examples>"
 
     def as_json(self) -> dict[str, Any]:
         about = ("status", "source", "claim", "preconditions", "erratum", "limits")

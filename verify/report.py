@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from divergences.commands import say, say_table
-from verify.checks import Verdict
 from verify.registry import TOPICS, Result
 
 _PREFACE = """\
@@ -28,12 +27,6 @@ def _summary(result: Result) -> list[str]:
     return [about.id, about.source, about.status, result.outcome, f"{result.examples:,}", ratio]
 
 
-def _line(verdict: Verdict) -> str:
-    count = f" {verdict.examples:,} examples" * (verdict.outcome == "survived")
-    found = f" — {verdict.detail}" if verdict.detail else ""
-    return f"{verdict.outcome.capitalize()}{count}: {verdict.claim}{found}."
-
-
 def _details(result: Result) -> Iterator[str]:
     about = result.statement
     notes = {
@@ -42,7 +35,7 @@ def _details(result: Result) -> Iterator[str]:
         "Limits": about.limits,
     }
     yield from (f"{label}: {text}" for label, text in notes.items() if text and text != "none.")
-    yield from map(_line, result.verdicts)
+    yield from map(repr, result.verdicts)
 
 
 def say_results(results: Mapping[str, Result], in_full: bool) -> None:

@@ -35,7 +35,7 @@ _FLOOR = 1e-10
 _CLEAR = 1.02
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Finding:
     """The pair with the largest ratio joint / local_sum that a search met."""
 
@@ -49,6 +49,14 @@ class Finding:
     evaluations: int
     p: dv.BayesNet
     q: dv.BayesNet
+
+    def __repr__(self) -> str:
+        claim = f"{self.divergence}: joint <= {self.alpha:g} * local sum"
+        best = f"{self.joint:.6g} / {self.local_sum:.6g} = {self.ratio:.10g}, on {self.graph}"
+        if self.refuted:
+            return f"Refuted {claim}\nRatio {best}, confirmed to {precise.DIGITS} digits."
+        tried = f"in {self.evaluations:,} pairs, which is not a proof"
+        return f"No violation of {claim} {tried}.\nLargest ratio {best}."
 
 
 class _Family:

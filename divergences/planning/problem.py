@@ -19,7 +19,7 @@ MAX_SECONDS = 600.0
 QUICK_SECONDS = 3e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan:
     """The cheapest exact route, with rough estimates for one current core."""
 
@@ -30,7 +30,7 @@ class Plan:
     def fits(self, max_seconds: float = MAX_SECONDS) -> bool:
         return self.seconds <= max_seconds and self.bytes <= MAX_BYTES
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if self.seconds > 1e12:
             return f"{self.method}, more than 1e12 s"
         seconds = amount(self.seconds) if self.seconds > 10 else f"{self.seconds:.1g}"

@@ -120,10 +120,10 @@ def html_report(evaluation: Evaluation) -> str:
     if evaluation.exact:
         parts += [
             f"<h2>Exact divergences</h2><p>From the true network to {evaluation.exact_of}, in "
-            "nats. "
-            "The floor is the network refitted to real rows.</p>",
+            "nats. The floor is the network refitted to real rows.</p>",
             _table(["", *header], ([name, *score] for name, score in evaluation.exact.items())),
         ]
+    parts += [f"<p>No exact {n}: {escape(why)}</p>" for n, why in evaluation.not_exact.items()]
     parts += [
         f"<h2>Where the error is</h2><p>JS between the frequencies on each family, with numbers in "
         f"four bins. The graph shows at most the {MOST_NODES} worst variables.</p>{graph}",

@@ -7,7 +7,7 @@ gives the floor, and as many synthetic rows.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import divergences as dv
+from divergences.commands import aligned
 from divergences.errors import InputError, TooLargeError, listing
 from divergences.files import PathLike, write_text
 from divergences.graphs import Structure, as_names
@@ -36,7 +37,8 @@ from gan.evaluation.measures import (
 from gan.model import Model, load
 
 MAX_ROWS = 10_000
-_MIN_ROWS = 10
+_MIN_ROWS, _SHOWN = 10, 5
+_EXACT_SECONDS = 5
 _EXACT = ("kl", "h2", "js", "tv")
 MEANINGS = {
     "energy": "energy distance on one-hot categories and normal scores",
@@ -54,8 +56,10 @@ class Score(NamedTuple):
     floor: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
+    """What :func:`evaluate` returns. Each score is a ``value`` and its ``floor``."""
+
     rows: int  # on each side of a comparison
     scores: dict[str, Score]
     local: dict[tuple[str, ...], Score]  # JS between binned frequencies, largest excess first
@@ -63,8 +67,9 @@ class Evaluation:
     unexplained: list[tuple[str, str, float]]
     exact: dict[str, Score]  # from the true network, if that was the graph
     exact_of: str | None  # what those divergences are to
-    dag: Structure = field(repr=False)
-    tables: tuple[Table, Table] = field(repr=False)
+    not_exact: dict[str, str]  # the divergences left out of ``exact``, and why
+    dag: Structure
+    tables: tuple[Table, Table]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -77,7 +82,29 @@ class Evaluation:
             "unexplained": self.unexplained,
             "exact": {name: score._asdict() for name, score in self.exact.items()},
             "exact_of": self.exact_of,
+            "not_exact": self.not_exact,
         }
+
+    def __repr__(self) -> str:
+        header, worst = ["synthetic", "real (floor)"], list(self.local.items())[:_SHOWN]
+        lines = [
+            f"{self.rows:,} rows on each side\n",
+            aligned(["", *header, ""], ([n, *s, MEANINGS[n]] for n, s in self.scores.items())),
+            "\nFamilies furthest above their floor, in JS between binned frequencies:",
+            aligned([*header, ""], ([*score, ", ".join(names)] for names, score in worst)),
+        ]
+        if self.exact:
+            lines += [
+                f"\nExact divergences from the true network to {self.exact_of}:",
+                aligned(["", *header], ([name, *score] for name, score in self.exact.items())),
+            ]
+        lines += [f"No exact {name}: {reason}" for name, reason in self.not_exact.items()]
+        lines += [f"Lost from {name}: {', '.join(states)}" for name, states in self.lost.items()]
+        lines += [
+            f"Not reproduced, and no edge: {first} and {second} (size {size:.2f})"
+            for first, second, size in self.unexplained[:_SHOWN]
+        ]
+        return "\n".join(lines)
 
     def write_report(self, path: PathLike) -> None:
         """One HTML file that needs no other, with the scores, the graph and each column's plot."""
@@ -134,10 +161,12 @@ def counted_network(network: dv.BayesNet, table: Table) -> dv.BayesNet:
 
 def _exact(
     network: Any, model: Model | None, other: Table, fake: Table
-) -> tuple[dict[str, Score], str | None]:
+) -> tuple[dict[str, Score], str | None, dict[str, str]]:
     names = {column.name for column in fake.columns if not column.has_missing}
-    if not isinstance(network, dv.BayesNet) or not names >= set(network.variables):
-        return {}, None
+    if not isinstance(network, dv.BayesNet):
+        return {}, None, {}
+    if lacking := [name for name in network.variables if name not in names]:
+        return {}, None, dict.fromkeys(_EXACT, f"{listing(lacking)} is dropped or has empty cells")
     if (
         model
         and model.settings.generator == "graph"
@@ -149,14 +178,18 @@ def _exact(
             counted_network(network, fake),
             "the network refitted to the rows by counting",
         )
-    scores, targets = {}, (target, counted_network(network, other))
+    scores, reasons, targets = {}, {}, (target, counted_network(network, other))
     for name in _EXACT:
         try:
-            value, floor = (dv.divergence(network, q, name, max_seconds=5) for q in targets)
+            value, floor = (
+                dv.divergence(network, q, name, max_seconds=_EXACT_SECONDS) for q in targets
+            )
             scores[name] = Score(value, floor)
-        except (TooLargeError, InputError):
-            continue
-    return scores, what if scores else None
+        except TooLargeError:
+            reasons[name] = f"it needs over {_EXACT_SECONDS} s; export the model, and use compare"
+        except InputError as error:
+            reasons[name] = str(error)
+    return scores, what if scores else None, reasons
 
 
 def evaluate(

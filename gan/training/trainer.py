@@ -63,7 +63,8 @@ class Trainer(nn.Module):
         self.rows, self._found = constant(rows), constant(0.0)
         self.to(device)
         self._rng = torch.Generator(device)
-        self._averages, self._current = (list(g.parameters()) for g in (self.average, generator))
+        self._averages: list[Tensor] = [*self.average.parameters()]
+        self._current: list[Tensor] = [*generator.parameters()]
         self._batch_size = max(math.ceil(settings.batch_size / team.size), 2)
 
         # Against cells, a table's single weights must travel as far as a whole network does; and
@@ -112,7 +113,7 @@ class Trainer(nn.Module):
             self._update(generator_too=False)
         self._found += self._update(generator_too=True)
         with torch.no_grad():
-            self.steps += 1
+            self.steps.add_(1)
             share = (1 + self.steps / 10).clamp_max(self.settings.averaging).reciprocal()
             torch._foreach_lerp_(self._averages, self._current, [share] * len(self._averages))
 

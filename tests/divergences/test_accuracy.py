@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import divergences as dv
-from benchmarks.common import numpy_joint, perturbed, random_network, repository_network, to_pyagrum
+from benchmarks.common import numpy_joint, perturbed, random_network, repository_network
 from divergences.catalog import NAMED
 from divergences.planning import discrete
 from verify import precise, strategies
@@ -187,7 +187,7 @@ def test_child_by_enumeration_and_by_treewidth():
 def test_against_pyagrum(name):
     p = repository_network(name)
     q = perturbed(p)
-    nets = to_pyagrum(p), to_pyagrum(q)  # pyAgrum does not keep its arguments alive
+    nets = dv.to_pyagrum(p), dv.to_pyagrum(q)  # pyAgrum does not keep its arguments alive
     peer = pyagrum.ExactBNdistance(*nets).compute()
     # pyAgrum reports bits, and the Hellinger distance without the ½.
     expected = {

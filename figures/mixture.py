@@ -1,0 +1,40 @@
+"""The survey's figure, from the records of mixture-fit."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+import gan
+from divergences.files import PathLike
+from figures.palette import VERMILION
+from gan.experiments.mixture import COVERING_RADIUS, density
+
+_TITLES = {
+    "kl": "KL",
+    "rkl": "reverse KL",
+    "js": "JS",
+    "h2": "H²",
+    "tv": "TV",
+    "energy": "energy",
+    "mmd-narrow": "MMD, bandwidth 0.5",
+    "mmd-wide": "MMD, bandwidth 3",
+}
+
+
+def mixture_fit(runs: PathLike | None = None) -> Figure:
+    """The first seed's mixture, and the disc that holds 95% of each Gaussian fitted to it."""
+    records = gan.results("mixture-fit", runs).records
+    axis = np.linspace(-7, 7, 200)
+    heights = density(np.stack(np.meshgrid(axis, axis), axis=-1), **records["kl"][0]["mixture"])
+    figure = Figure(figsize=(10.5, 5.6), layout="constrained")
+    panels = figure.subplots(2, 4, sharex=True, sharey=True)
+    for axes, (arm, title) in zip(panels.flat, _TITLES.items(), strict=True):
+        record = records[arm][0]
+        shading = axes.contourf(axis, axis, heights, 10, cmap="Blues")
+        radius = COVERING_RADIUS * record["scores"]["scale"]
+        disc = axes.add_patch(Circle(record["mean"], radius, fill=False, color=VERMILION, lw=1.6))
+        axes.set(title=title, xlabel="x", ylabel="y", aspect="equal", xlim=(-7, 7), ylim=(-7, 7))
+        axes.label_outer()
+    figure.colorbar(shading, ax=panels, shrink=0.7, label="density of the mixture")
+    figure.legend([disc], ["95% of the fitted Gaussian"], loc="outside lower center", frameon=False)
+    return figure
