@@ -4,12 +4,12 @@ RUN := $(BIN)/python -m
 # Every version comes from constraints.txt.
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs package
 
 demo: .venv/runtime
 	@echo "== The paper's statements"
 	$(RUN) verify
-	@echo "== Figures 8 and 11"
+	@echo "== The paper's figures"
 	$(RUN) figures --out demo
 	@echo "== A GAN trained on 10,000 rows of CHILD"
 	$(RUN) divergences sample child --rows 10000 --seed 0 --out demo/child.csv
@@ -27,6 +27,13 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/development
+	$(RUN) sphinx --quiet --fail-on-warning docs build/docs
+
+package: .venv/development
+	$(RUN) build --quiet --outdir dist
+	$(BIN)/python .ci/check_wheel.py dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

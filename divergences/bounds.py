@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from divergences import closeness, neighborhood, screening
 from divergences.catalog import SYMMETRIC_KL, Divergence, Theorem, Wasserstein, lookup
-from divergences.errors import InputError
+from divergences.errors import InputError, TooLargeError
 from divergences.graphs import Scope
 from divergences.neighborhood import Neighborhoods
 from divergences.planning import pose
@@ -21,6 +22,7 @@ Choice = Neighborhoods | Iterable[Iterable[str]] | str | None
 # A gap below this share of the joint has lost most of its digits.
 _CANCELLED = 1e-4
 _SHOWN_TERMS = 5
+_PRINTED_SECONDS = 0.5  # a joint this cheap is computed for printing
 
 
 class LocalTerm(NamedTuple):
@@ -135,7 +137,11 @@ class Bound:
         return None if self.upper is None else self.upper - self.joint
 
     def __repr__(self) -> str:
-        joint = f"{self.joint:.6g}" if "joint" in vars(self) else "joint"
+        joint = "joint"
+        with suppress(TooLargeError):
+            plan = self._problem.cheapest(self.divergence, self._method).plan
+            if "joint" in vars(self) or plan.fits(_PRINTED_SECONDS):
+                joint = f"{self.joint:.6g}"
         claim = "against" if self.alpha is None else f"<= {self.alpha:.6g} *"
         lines = [f"{self.divergence.label}: {joint} {claim} {self.local_sum:.6g}  ({self.theorem})"]
         lines += [

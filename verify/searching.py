@@ -125,6 +125,7 @@ def search(
     record = dv.lookup(divergence)
     if not 0 < alpha < math.inf or generations < 1:
         raise dv.InputError("alpha must be a positive number, and generations at least 1")
+    name = record.label if record.name == "f" else record.name
     findings, evaluations = [], 0
     best = spread(partial(_optimize, record, alpha, seed, generations), list(GRAPHS), "Searching")
     for graph, (logits, tried) in zip(GRAPHS, best, strict=True):
@@ -136,7 +137,7 @@ def search(
             ratio = joint / total if total > _FLOOR**2 else 0
             refuted = bool(ratio - alpha > 1e-25)
         values = float(ratio), float(joint), float(total)
-        findings.append(Finding(record.name, alpha, refuted, *values, graph, 0, p, q))
+        findings.append(Finding(name, alpha, refuted, *values, graph, 0, p, q))
         if ratio > _CLEAR * alpha:
             break
     return replace(max(findings, key=lambda f: (f.refuted, f.ratio)), evaluations=evaluations)

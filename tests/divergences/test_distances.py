@@ -53,3 +53,14 @@ def test_a_batch_equals_its_pairs(name):
 def test_bad_input(call, cause):
     with pytest.raises(dv.InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("dimensions", [1, 3])
+def test_smoothed_energy(dimensions):
+    x, y = np.random.default_rng(0).integers(3, size=(2, 40, dimensions))
+
+    def mean(a, b):
+        return np.sqrt(0.01 + np.square(a[:, None] - b).sum(axis=2)).mean()
+
+    expected = 2 * mean(x, y) - mean(x, x) - mean(y, y)
+    assert dv.energy(x, y, smoothing=0.01) == pytest.approx(expected, rel=1e-10)

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 import divergences as dv
-from divergences.models.examples import example_4, example_5
+from divergences.models.examples import example_4, example_5, rippled
 from verify import witnesses
-from divergences.models.examples import rippled
 
 CASES = json.loads(Path(__file__).with_name("paper_values.json").read_text())
 WINDOWS = [["X1", "X2", "X3"], ["X2", "X3", "X4"]]
