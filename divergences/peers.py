@@ -9,6 +9,7 @@ import numpy as np
 from divergences.errors import InputError, listing
 from divergences.factors import Floats
 from divergences.graphs import as_names
+from divergences.models.base import Model
 from divergences.models.discrete import BayesNet, MarkovField
 from divergences.models.gaussian import Gaussian
 
@@ -23,6 +24,8 @@ def _classes(source: object, library: str) -> set[str]:
 
 def as_model(source: Any) -> Any:
     """A pgmpy or pyAgrum model as ours, and anything else as it is."""
+    if isinstance(source, Model | np.ndarray):
+        return source
     if _classes(source, "pgmpy"):
         return from_pgmpy(source)
     return from_pyagrum(source) if _classes(source, "pyagrum") else source

@@ -9,6 +9,7 @@ from divergences.files import PathLike
 from figures.palette import VERMILION
 from gan.experiments.mixture import COVERING_RADIUS, density
 
+_LEVELS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
 _TITLES = {
     "kl": "KL",
     "rkl": "reverse KL",
@@ -30,11 +31,11 @@ def mixture_fit(runs: PathLike | None = None) -> Figure:
     panels = figure.subplots(2, 4, sharex=True, sharey=True)
     for axes, (arm, title) in zip(panels.flat, _TITLES.items(), strict=True):
         record = records[arm][0]
-        shading = axes.contourf(axis, axis, heights, 10, cmap="Blues")
+        shading = axes.contourf(axis, axis, heights, _LEVELS, cmap="Blues", norm="log")
         radius = COVERING_RADIUS * record["scores"]["scale"]
         disc = axes.add_patch(Circle(record["mean"], radius, fill=False, color=VERMILION, lw=1.6))
         axes.set(title=title, xlabel="x", ylabel="y", aspect="equal", xlim=(-7, 7), ylim=(-7, 7))
         axes.label_outer()
-    figure.colorbar(shading, ax=panels, shrink=0.7, label="density of the mixture")
+    figure.colorbar(shading, ax=panels, shrink=0.7, format="%g", label="density of the mixture")
     figure.legend([disc], ["95% of the fitted Gaussian"], loc="outside lower center", frameon=False)
     return figure

@@ -91,7 +91,7 @@ def _cards(draw: st.DrawFn, names: Iterable[str], max_states: int) -> dict[str, 
 def distribution_pairs(
     draw: st.DrawFn, *, max_states: int = 6, zeros: bool = True, epsilon: float | None = None
 ) -> tuple[Floats, Floats]:
-    """Two probability vectors of one length; with ``epsilon``, |P/Q - 1| < epsilon."""
+    """Two probability vectors of one length; with ``epsilon``, ``|P/Q - 1|`` < epsilon."""
     shape = (draw(st.integers(2, max_states)),)
     ours, theirs = _table_pair(draw, shape, zeros, _tilt(draw, epsilon, 1))
     return _rows(ours), _rows(theirs)
@@ -106,7 +106,7 @@ def bayes_net_pairs(
     zeros: bool = True,
     epsilon: float | None = None,
 ) -> tuple[dv.BayesNet, dv.BayesNet]:
-    """Two Bayes-nets on one DAG; with ``epsilon``, |P/Q - 1| < epsilon on the whole joint."""
+    """Two Bayes-nets on one DAG; with ``epsilon``, ``|P/Q - 1|`` < epsilon on the whole joint."""
     dag = draw(dags() if graph is None else graph)
     cards, tilt = _cards(draw, dag, max_states), _tilt(draw, epsilon, len(dag))
     parents = {name: list(dag.predecessors(name)) for name in dag}

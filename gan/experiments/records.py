@@ -70,7 +70,9 @@ class Spread(NamedTuple):
     deviation: float  # between seeds
 
     def __str__(self) -> str:
-        return f"{self.mean:.3g} ± {self.deviation:.2g}".replace("e+0", "e").replace("e-0", "e-")
+        mean = f"{self.mean:.3g}" if abs(self.mean) < 100 else f"{self.mean:.0f}"
+        deviation = f"{self.deviation:.2g}" if self.deviation < 10 else f"{self.deviation:.0f}"
+        return f"{mean} ± {deviation}".replace("e-0", "e-")
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,7 +8,7 @@ from figures.__main__ import NAMES, draw
     ("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
 )
 def test_formats(tmp_path, kind, start):
-    draw(tmp_path, ["levels-of-detail"], kind)
+    draw(tmp_path, ["levels-of-detail"], kind=kind)
     assert (tmp_path / f"levels-of-detail.{kind}").read_bytes().startswith(start)
 
 
