@@ -190,11 +190,19 @@ def _evaluate(name, graph, size):
     return Case("evaluate", size, ours, command, {"its classifiers alone": classifiers})
 
 
-def _energy(rows):
-    points = f"import numpy as np; x, y = np.random.default_rng(0).normal(size=(2, {rows}, 10))"
-    ours = Program(f"import divergences as dv; {points}", "dv.energy(x, y)")
-    peer = Program(f"import dcor; {points}", "dcor.energy_distance(x, y)")
-    return Case("energy", f"{rows:,} against {rows:,} rows", ours, None, {"dcor": peer})
+def _energy(rows, dimensions, peer):
+    """dcor holds every difference at once, which fits in memory only for 2-D single precision."""
+    points = f"np.random.default_rng(0).standard_normal((2, {rows}, {dimensions}), np.float32)"
+    setup = f"import numpy as np; x, y = {points}"
+    ours = Program(f"import divergences as dv; {setup}", "dv.energy(x, y)")
+    peers = {
+        "dcor": Program(f"import dcor; {setup}", "dcor.energy_distance(x, y)"),
+        "SciPy": Program(
+            f"from scipy.spatial.distance import cdist, pdist; {setup}",
+            "2 * cdist(x, y).mean() - 2 * (pdist(x).sum() + pdist(y).sum()) / len(x) ** 2",
+        ),
+    }
+    return Case("energy", f"{rows:,} a side, in {dimensions}-D", ours, None, {peer: peers[peer]})
 
 
 CASES = [
@@ -241,6 +249,7 @@ CASES = [
     _generate("niab", 10**6),
     _evaluate("survey", "survey.bif", "survey, 1,000 × 6"),
     _evaluate("win95pts", "win95pts.bif", "win95pts, 10,000 × 76"),
-    _energy(500),
-    _energy(20_000),
+    _energy(500, 10, "dcor"),
+    _energy(20_000, 2, "dcor"),
+    _energy(20_000, 10, "SciPy"),
 ]

@@ -79,15 +79,24 @@ def compare(name, device):
         if trainer.rows.is_cuda:
             torch.cuda.synchronize()
 
-    ours, plain = (1e3 * timed(job, 4)[0] / STEPS for job in (lambda: trainer.play(STEPS), loop))
-    row(name, len(net.variables), torch.get_num_threads(), ours, plain, f"{plain / ours:.1f}×")
+    def generator_alone():
+        batch, rng = trainer.rows[0, :, :128], torch.Generator(trainer.rows.device)
+        for _ in range(STEPS):
+            drawn = [trainer.generator.relaxed(batch, 1.0, rng) for _ in range(CHILD.critic_steps)]
+            torch.autograd.grad(drawn[-1].sum(), [*trainer.generator.parameters()])[0].cpu()
+
+    jobs = (lambda: trainer.play(STEPS), loop, generator_alone)
+    # In turn, so that a slow spell of the machine falls on all of them.
+    times = np.median([[timed(job, 1)[0] for job in jobs] for _ in range(3)], axis=0)
+    ours, plain, shared = (1e3 * times / STEPS).tolist()
+    row(name, torch.get_num_threads(), ours, plain, f"{plain / ours:.1f}×", shared)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    header("Network", "Critics", "Threads", "Ours, ms", "Loop, ms", "Ratio")
+    header("Network", "Threads", "Ours, ms", "Loop, ms", "Ratio", "Generator's part of both, ms")
     for threads in sorted({1, torch.get_num_threads()}):
         torch.set_num_threads(threads)
         for name in ("child", "alarm"):

@@ -33,6 +33,8 @@ def run(app: typer.Typer, package: str) -> None:
     """Run a command. Bad input ends it with one message and status 2."""
     # Otherwise POT spends seconds importing torch, and no command passes it a tensor.
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
+    # torch's threads otherwise spin so long that they crawl beside any other program.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

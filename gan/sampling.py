@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -12,9 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
 import divergences as dv
+from divergences.engines.compiling import in_threads
 from divergences.errors import InputError, TooLargeError
 from divergences.factors import Floats, Layout
 from divergences.graphs import reachable
@@ -22,8 +25,9 @@ from gan.blueprint import Blueprint
 from gan.data.columns import MISSING, Categorical, Numeric
 from gan.data.table import check_columns
 from gan.networks.generators import Generator, GraphGenerator, MlpGenerator
+from gan.training.devices import threads_for
 
-_CHUNK_ROWS = 2**14
+_CHUNK_ROWS = 2**13
 _CERTAIN = 200.0
 _ONLY_TABLES = "only a graph generator on categorical columns is a Bayes-net"
 _MAX_EXACT_CELLS = 2**20
@@ -55,6 +59,7 @@ class Sampler(ABC):
     def __init__(self, blueprint: Blueprint, generator: Any) -> None:
         self.blueprint, self.generator = blueprint, generator
         self.columns, self.dag = blueprint.columns, blueprint.dag
+        self._parents = {parent for family in self.dag.scopes for parent in family[:-1]}
 
     def _fixed(self, asked: Mapping[Any, Any] | None, what: str) -> dict[int, Fixed]:
         named = {str(name): value for name, value in (asked or {}).items()}
@@ -75,9 +80,17 @@ class Sampler(ABC):
     def _store(self, draws: Draws, variable: int, drawn: Tensor) -> None:
         column = self.columns[variable]
         if isinstance(column, Numeric):
-            # Children were trained on rounded values, so they see those here too.
             draws.units[variable] = x = column.quantile(drawn.double().numpy())
-            draws.values[variable] = torch.from_numpy(column.scores(x))
+            if variable not in self._parents:
+                return
+            # Children were trained on rounded values in range, so they see those here too.
+            if column.is_smooth:
+                end = -ndtri(column.tail)
+                draws.values[variable] = torch.where(
+                    drawn == MISSING, drawn, drawn.clamp(-end, end)
+                )
+            else:
+                draws.values[variable] = torch.from_numpy(column.scores(x))
         else:
             draws.values[variable], draws.units[variable] = drawn, drawn.numpy()
 
@@ -104,32 +117,46 @@ class Sampler(ABC):
         self, rows: int, given: dict[int, Fixed], do: dict[int, Fixed], seeds: np.random.Generator
     ) -> Any:
         """Each column's draws, from the networks."""
-        rng = torch.Generator().manual_seed(int(seeds.integers(2**62)))
-        order, count = self.dag.topological_order, len(self.columns)
-        upstream = self._drawn_first(given, do)
+        order, upstream = self.dag.topological_order, self._drawn_first(given, do)
         first, rest = [v for v in order if v in upstream], [v for v in order if v not in upstream]
-        units = np.empty((count, rows))
-        done = proposed = 0
-        ceiling = 0.0
-        while done < rows:
-            draws = Draws.empty(count, _CHUNK_ROWS if given else min(_CHUNK_ROWS, rows - done))
+        seed, draws = int(seeds.integers(2**62)), Draws.empty(len(self.columns), rows)
+
+        def complete(start: int) -> None:
+            # Each chunk has its own stream, so the rows do not depend on the number of threads.
+            noise = torch.Generator().manual_seed(seed + 1 + start // _CHUNK_ROWS)
+            self._fill(draws.where(slice(start, start + _CHUNK_ROWS)), rest, {}, do, noise)
+
+        threads = torch.get_num_threads()
+        with threads_for(0):
             if given:
-                # Rejection sampling, against the greatest likelihood among a pilot run and since.
-                weights = self._fill(draws, first, given, do, rng)
-                proposed, ceiling = proposed + _CHUNK_ROWS, max(ceiling, weights.max())
-                if proposed < _PILOT_ROWS:
-                    continue
-                if proposed > _MAX_PROPOSALS_PER_ROW * (done + 20):
-                    raise TooLargeError(
-                        f"the conditions are too rare: {done:,} of {proposed:,} draws met them"
-                    )
-                chances = torch.rand(_CHUNK_ROWS, generator=rng, dtype=torch.float64).numpy()
-                draws = draws.where(np.flatnonzero(chances * ceiling < weights)[: rows - done])
-            if found := draws.units.shape[1]:
-                self._fill(draws, rest, {}, do, rng)
-                units[:, done : done + found] = draws.units
-                done += found
-        return units
+                self._meet(draws, first, given, do, torch.Generator().manual_seed(seed))
+            deque(in_threads(complete, range(0, rows, _CHUNK_ROWS), "Sampling", threads), 0)
+        return draws.units
+
+    def _meet(
+        self,
+        draws: Draws,
+        order: Iterable[int],
+        given: dict[int, Fixed],
+        do: dict[int, Fixed],
+        rng: torch.Generator,
+    ) -> None:
+        """Rejection sampling, against the greatest likelihood among a pilot run and since."""
+        rows, done, proposed, ceiling = draws.units.shape[1], 0, 0, 0.0
+        proposals = Draws.empty(len(self.columns), _CHUNK_ROWS)
+        while done < rows:
+            weights = self._fill(proposals, order, given, do, rng)
+            proposed, ceiling = proposed + _CHUNK_ROWS, max(ceiling, weights.max())
+            if proposed < _PILOT_ROWS:
+                continue
+            if proposed > _MAX_PROPOSALS_PER_ROW * (done + 20):
+                raise TooLargeError(
+                    f"the conditions are too rare: {done:,} of {proposed:,} draws met them"
+                )
+            chances = torch.rand(_CHUNK_ROWS, generator=rng, dtype=torch.float64).numpy()
+            kept = proposals.where(np.flatnonzero(chances * ceiling < weights)[: rows - done])
+            into = slice(done, done := done + kept.units.shape[1])
+            draws.values[:, into], draws.units[:, into] = kept
 
     @torch.no_grad()
     def sample(

@@ -13,6 +13,9 @@ from divergences.engines.elimination import js_from_affinities
 from divergences.factors import Floats
 from divergences.models.gaussian import Gaussian
 
+# A difference below this share of its terms has lost too many digits.
+_LEAST_SHARE = 1e-3
+
 
 class Spectrum(NamedTuple):
     """Coordinates in which Q is standard and P is independent."""
@@ -76,6 +79,17 @@ def _far_spectrum(p: Gaussian, q: Gaussian) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore"):
         resolved = sizes / sizes[0] > inverse / inverse[-1]
         return axes, 2 * np.where(resolved, np.log(sizes), -np.log(inverse))
+
+
+def distant_kl(p: Gaussian, q: Gaussian) -> float | None:
+    """KL from traces, which need no spectrum. None where they would cancel, or if singular."""
+    if not p.rank == q.rank == len(p.mean):
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = float(np.square(q.whiten(np.column_stack([p.root, p.mean - q.mean]))).sum())
+    value = (squares - p.rank) / 2 + q.log_volume - p.log_volume
+    terms = p.rank + abs(p.log_volume) + abs(q.log_volume)
+    return value if _LEAST_SHARE * terms < value < math.inf else None
 
 
 def wasserstein_2(p: Gaussian, q: Gaussian) -> float:

@@ -82,6 +82,7 @@ class Solver:
         self.shared_mass_stays = ground.cost_is_metric(order)
         states = np.arange(math.prod(ground.shape))
         few = self.route == "dense" and len(states) <= _DENSE_IS_QUICKER
+        self._has_few_states = len(states) <= _PATHS_ARE_QUICKER[self.route]
         self.all_costs = ground.costs(states, states, order) if few else None
 
     def distance(self, masses: Floats) -> float:
@@ -95,22 +96,25 @@ class Solver:
             return _on_line(masses, surplus, self.ground, self.order)
         if self.route == "grid":
             return float((moved * _on_grid(surplus / moved, self.ground)) ** (1 / self.order))
-        return self._dense(masses, surplus)[0]
+        # For a few states, POT's overhead and its import would outweigh the work.
+        value = self._by_paths(masses[:, None])[0] if self._has_few_states else math.nan
+        return self._dense(masses, surplus)[0] if math.isnan(value) else float(value)
+
+    def _by_paths(self, masses: Floats) -> Floats:
+        """NaN for each pair that is left unsolved."""
+        states, costs = np.arange(masses.shape[2]), self.all_costs
+        costs = self.ground.costs(states, states, self.order) if costs is None else costs
+        if costs.max() >= 1e300:  # a price is a sum of costs, and must not overflow
+            return np.full(masses.shape[1], math.nan)
+        surplus = differences(masses.reshape(3, -1)).reshape(masses.shape[1:])
+        return least_costs(*self._sides(masses, surplus), costs, MAX_PATHS) ** (1 / self.order)
 
     def distances(self, masses: Floats, description: str) -> Floats:
         """The distance of each pair, for masses of shape (3, pairs, states)."""
         found = np.full(masses.shape[1], math.nan)
-        states = np.arange(masses.shape[2])
-        if len(states) <= _PATHS_ARE_QUICKER[self.route]:
-            costs = self.all_costs
-            costs = self.ground.costs(states, states, self.order) if costs is None else costs
-            # A price is a sum of costs, and must not overflow.
-            blocks = range(0, len(found) if costs.max() < 1e300 else 0, _BLOCK)
-            for start in track(blocks, len(blocks), description):
-                block = masses[:, start : start + _BLOCK]
-                surplus = differences(block.reshape(3, -1)).reshape(block.shape[1:])
-                totals = least_costs(*self._sides(block, surplus), costs, MAX_PATHS)
-                found[start : start + _BLOCK] = totals ** (1 / self.order)
+        blocks = range(0, len(found) * self._has_few_states, _BLOCK)
+        for start in track(blocks, len(blocks), description):
+            found[start : start + _BLOCK] = self._by_paths(masses[:, start : start + _BLOCK])
         unsolved = np.flatnonzero(np.isnan(found))
         for pair in track(unsolved, len(unsolved), description):
             found[pair] = self.distance(masses[:, pair])

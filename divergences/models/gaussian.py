@@ -193,9 +193,15 @@ class Gaussian(Model):
             raise InputError(f"each row needs {len(self.mean)} finite numbers")
         offsets = (points - self.mean).T
         squares = np.square(self.whiten(offsets)).sum(axis=0)
-        log_volume = np.log(np.abs(np.diag(np.linalg.qr(self.root, mode="r")))).sum()
-        density = -0.5 * (squares + self.rank * math.log(2 * math.pi)) - log_volume
+        density = -0.5 * (squares + self.rank * math.log(2 * math.pi)) - self.log_volume
         return np.where(self.spans(offsets), density, -math.inf)
+
+    @cached_property
+    def log_volume(self) -> float:
+        """Half the logarithm of the covariance's determinant, on the support."""
+        scales = _scales(self.root) if self.rank == len(self.mean) else np.ones((len(self.mean), 1))
+        upper = np.linalg.qr(self.root / scales, mode="r")
+        return float(np.log(np.abs(np.diag(upper))).sum() + np.log(scales).sum())
 
     @cached_property
     def _whitener(self) -> Floats:

@@ -64,6 +64,18 @@ class GaussianProblem(Problem):
             if record.order == 2 or np.array_equal(self.p.covariance, self.q.covariance):
                 yield Route(closed, lambda: closed_forms.wasserstein_2(self.p, self.q))
             return
+        if isinstance(record, FDivergence) and {a for _, a in record.alpha_sum} in (
+            {0},
+            {1},
+            {0, 1},
+        ):
+            sides = {1.0: (self.p, self.q), 0.0: (self.q, self.p)}
+            kls = [
+                w * (closed_forms.distant_kl(*sides[a]) or math.nan) for w, a in record.alpha_sum
+            ]
+            if math.isfinite(value := sum(kls)):
+                yield Route(closed, lambda: value)
+                return
         spectrum = self.spectrum
         if isinstance(record, Renyi):
             a = record.order

@@ -21,6 +21,7 @@ from scipy.special import ndtr, ndtri
 
 from divergences.errors import InputError, listing
 from divergences.factors import Floats
+from gan.data.knots import interpolated
 from gan.data.reading import typed
 
 KINDS = ("categorical", "boolean", "integer", "continuous", "date")
@@ -99,21 +100,12 @@ class Numeric:
     def _knots(self) -> tuple[Floats, Floats]:
         return np.array(self.ranks), np.array(self.quantiles)
 
-    def _rank(self, x: Floats, side: Any) -> Floats:
-        ranks, quantiles = self._knots
-        upper = np.searchsorted(quantiles, x, side).clip(1, len(ranks) - 1)
-        low, high = quantiles[upper - 1], quantiles[upper]
-        flat = (x > low) if side == "left" else (x >= low)
-        share = np.divide(x - low, high - low, out=flat.astype(np.float64), where=high > low).clip(
-            0, 1
-        )
-        found: Floats = ranks[upper - 1] + share * (ranks[upper] - ranks[upper - 1])
-        return found
-
     def scores(self, x: Floats, within: Any = 0.5) -> Floats:
         """Normal scores, at some share of the way through each value's range of ranks."""
         half = 0.0 if self.decimals is None else 0.5 * 10.0**-self.decimals
-        low, high = self._rank(x - half, "left"), self._rank(x + half, "right")
+        ranks, quantiles = self._knots
+        low = interpolated(x - half, quantiles, ranks, False)
+        high = interpolated(x + half, quantiles, ranks, True)
         scores = ndtri((low + within * (high - low)).clip(self.tail, 1 - self.tail))
         return np.where(np.isnan(x), MISSING, scores)
 
@@ -147,10 +139,15 @@ class Numeric:
         return self.from_units(x)
 
     def quantile(self, scores: Floats) -> Floats:
-        x = np.interp(ndtr(scores), *self._knots)
+        x = interpolated(ndtr(scores), *self._knots, True)
         return np.where(
             scores == MISSING, np.nan, x if self.decimals is None else x.round(self.decimals) + 0.0
         )
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """With no rounding and no ties, a value's score is the one that it was drawn from."""
+        return self.decimals is None and bool((np.diff(self.quantiles[1:-1]) > 0).all())
 
     def decode(self, scores: Floats) -> pd.Series[Any]:
         return self.from_units(self.quantile(scores))

@@ -98,12 +98,15 @@ class Features(nn.Module):
         slots.append((0, _NOTHING))
         self.size = len(slots)
         self._columns = constant([column for column, _ in slots])
-        self._states = constant([[float(state)] for _, state in slots])
+        self._states = constant([[float(s) if s >= 0 else math.nan] for _, s in slots])
+        self._is_number = constant([[float(state == _NUMBER)] for _, state in slots])
 
     def forward(self, values: Tensor, places: Tensor | slice = ALL) -> Tensor:
-        cells, states = values[self._columns[places]], self._states[places]
-        numbers = torch.where(cells == MISSING, 0.0, cells)
-        return torch.where(states == _NUMBER, numbers, (cells == states) & (states >= 0))
+        # Comparisons are vectorized only where they write floats.
+        cells = values[self._columns[places]]
+        numbers = torch.ne(cells, MISSING, out=torch.empty_like(cells)).mul_(cells)
+        marks = torch.eq(cells, self._states[places], out=cells)
+        return marks.addcmul_(numbers, self._is_number[places])
 
     def of(self, scope: Sequence[int]) -> list[int]:
         return [place for column in scope for place in self.places[column]]

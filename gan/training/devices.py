@@ -1,13 +1,15 @@
 """Where a training runs, and how a GPU repeats its step."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 
 from divergences.errors import InputError
 
 _WARM_UP_STEPS = 3
+_PRODUCTS_PER_THREAD = 25_000_000
 
 
 def device_named(name: str) -> torch.device:
@@ -21,6 +23,20 @@ def device_named(name: str) -> torch.device:
     if int(number) >= (count := torch.cuda.device_count()):
         raise InputError(f"there is no device cuda:{number}; torch finds {count} CUDA devices")
     return torch.device("cuda", int(number))
+
+
+@contextmanager
+def threads_for(products: int) -> Iterator[None]:
+    """No more threads than a step of so many multiplications can use.
+
+    Idle ones would spin, and then crawl whenever another program wants a core.
+    """
+    allowed = torch.get_num_threads()
+    torch.set_num_threads(min(max(products // _PRODUCTS_PER_THREAD, 1), allowed))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(allowed)
 
 
 class Replayed:

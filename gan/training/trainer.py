@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from gan.networks.layers import Lookup, constant
 from gan.settings import Settings
 from gan.training.adam import Adam
-from gan.training.devices import Replayed
+from gan.training.devices import Replayed, threads_for
 from gan.training.games import CellGame, Game
 from gan.training.losses import KernelGan, loss_named
 from gan.training.team import Team
@@ -125,7 +125,10 @@ class Trainer(nn.Module):
         stream = np.random.SeedSequence([self.settings.seed, int(self.steps), self.team.rank])
         self._rng.manual_seed(int(stream.generate_state(1)[0]))
         self._found.zero_()
-        with torch.enable_grad():
+        products = self._batch_size * sum(
+            w.numel() for w in chain(self._current, self.game.parameters())
+        )
+        with torch.enable_grad(), threads_for(products):
             for _ in range(steps):
                 self._repeat()
         found = float(self.team.total(self._found)) / (steps * self.team.size)
