@@ -1,9 +1,9 @@
 """Figure 12: near P = Q, every smooth f-divergence is a multiple of χ²."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import divergences as dv
+from divergences.drawing.canvas import Figure
 from divergences.factors import Floats
 from divergences.models.examples import rippled
 from figures.palette import BLUE, GRAY, GREEN, ORANGE, PURPLE, SKY, VERMILION

@@ -1,9 +1,9 @@
 """Figures 2 and 3, from the records of the thrown ball."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import gan
+from divergences.drawing.canvas import Figure
 from divergences.files import PathLike
 from figures.palette import BLUE, GRAY, GREEN
 from gan.experiments.datasets import TIMES

@@ -7,10 +7,10 @@ from typing import Any
 
 import networkx as nx
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 import divergences as dv
+from divergences.drawing.canvas import Figure
 from divergences.drawing.diagrams import draw_graph
 from figures.palette import BLUE, GRAY, GREEN, ORANGE, PALE, SKY, VERMILION
 

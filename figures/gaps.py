@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 
 import divergences as dv
 from divergences.bounds import Choice
+from divergences.drawing.canvas import Figure
 from divergences.drawing.diagrams import PLAIN
 from divergences.factors import Floats
 from divergences.progress import track

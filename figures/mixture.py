@@ -1,10 +1,10 @@
 """The survey's figure, from the records of mixture-fit."""
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 import gan
+from divergences.drawing.canvas import Figure
 from divergences.files import PathLike
 from figures.palette import VERMILION
 from gan.experiments.mixture import COVERING_RADIUS, density

@@ -6,11 +6,11 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 import divergences as dv
 import gan
+from divergences.drawing.canvas import Figure
 from divergences.drawing.diagrams import draw_graph
 from divergences.drawing.layout import arranged
 from divergences.files import PathLike

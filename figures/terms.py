@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from matplotlib.figure import Figure
-
 import divergences as dv
 from divergences.bounds import Choice
+from divergences.drawing.canvas import Figure
 from divergences.drawing.shading import shaded_graph
 
 

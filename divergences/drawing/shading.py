@@ -11,11 +11,11 @@ import networkx as nx
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 
+from divergences.drawing.canvas import Figure
 from divergences.drawing.diagrams import PLAIN, draw_graph
 from divergences.drawing.layout import arranged
 

@@ -41,6 +41,7 @@ class Categorical:
     labels: list[Any]
     has_missing: bool
     ordered: bool | None = None  # not None for a pandas Categorical
+    edges: list[list[float]] | None = None  # if the labels are intervals, as from pandas.cut
 
     @property
     def size(self) -> int:
@@ -72,7 +73,11 @@ class Categorical:
 
     def decode(self, encoded: Floats) -> Any:
         codes = np.where(encoded < len(self.labels), encoded, -1).astype(np.int32)
-        labels = pd.Series(self.labels, dtype=object).astype(self.dtype)  # type: ignore[call-overload]
+        cells = self.labels
+        if self.edges:
+            closed = kinds_of.pandas_dtype(self.dtype).closed  # type: ignore[union-attr]
+            cells = [pd.Interval(left, right, closed) for left, right in self.edges]
+        labels = pd.Series(cells, dtype=object).astype(self.dtype)  # type: ignore[call-overload]
         if self.ordered is not None:
             return pd.Series(pd.Categorical.from_codes(codes, labels, self.ordered))
         return pd.Series(labels.array.take(codes, allow_fill=True), dtype=labels.dtype)
@@ -274,7 +279,12 @@ def _categorical(
             storage = storage if len(set(map(type, labels))) == 1 else "object"
     elif ordered is None:
         labels.sort(key=lambda label: (isinstance(label, str), label))
-    return Categorical(name, kind, storage, labels, bool(values.isna().any()), ordered)
+    edges = None
+    if str(distinct.dtype).startswith(("interval[int", "interval[float")):
+        ends = {str(x): [x.left, x.right] for x in distinct}
+        if ends.keys() >= set(labels):
+            storage, edges = str(distinct.dtype), np.array([ends[x] for x in labels]).tolist()
+    return Categorical(name, kind, storage, labels, bool(values.isna().any()), ordered, edges)
 
 
 def _numeric(values: pd.Series[Any], numbers: Any, kind: str) -> Numeric:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
 import math
 import textwrap
 import warnings
@@ -13,10 +12,10 @@ from html import escape
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from divergences.drawing.canvas import Figure
 from divergences.drawing.shading import MOST_NODES, shaded_graph
 from gan.data.columns import MISSING, Categorical
 from gan.data.table import Table
@@ -40,9 +39,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _image(figure: Figure, description: str) -> str:
-    data = io.BytesIO()
-    figure.savefig(data, format="png", dpi=110)
-    encoded = base64.b64encode(data.getvalue()).decode()
+    encoded = base64.b64encode(figure.as_png()).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 
 

@@ -20,3 +20,7 @@ def test_command(command, tmp_path):
     command("figures", "bfs", "--out", "pictures", "--format", "svg")
     assert [path.name for path in (tmp_path / "pictures").iterdir()] == ["bfs.svg"]
     assert "'autoregressive'" in command("figures", "other", "--out", ".", status=2).stderr
+
+
+def test_a_notebook_shows_the_picture():
+    assert figures.levels_of_detail()._repr_png_().startswith(b"\x89PNG")

@@ -86,3 +86,10 @@ def test_whole_numbers_stay_whole_in_a_csv(command, tmp_path):
     fake = pd.read_csv(tmp_path / "fake.csv", dtype=str, keep_default_na=False)
     assert {"", "3"} <= set(fake.n) <= {"", *map(str, range(40))}
     assert set(fake.code) == {"00", "01", "02"}
+
+
+def test_an_exact_divergence_that_is_left_out_says_why():
+    asia = dv.load("asia")
+    found = gan.evaluate(asia.sample(200, 0), asia.sample(200, 1), asia, drop=["xray"])
+    assert found.exact == {}
+    assert "No exact kl: 'xray' is dropped" in repr(found)

@@ -5,10 +5,12 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import divergences as dv
 import gan
 from gan.data.graphs import GraphWarning
+from gan.data.knots import interpolated
 
 
 def messy(rows, seed=0):
@@ -148,3 +150,32 @@ def test_a_network_declares_states_that_the_rows_lack():
     assert 0 < gan.fit(rows, asia).to_bayes_net().marginal(["asia"])[0] < 0.02
     with pytest.raises(dv.InputError, match="has 'nope', but the network has 'yes', 'no'"):
         gan.fit(rows.replace("no", "nope"), asia)
+
+
+def test_intervals_come_back_as_intervals(tmp_path):
+    ages = pd.Series(np.arange(100) % 90)
+    real = pd.DataFrame(
+        {
+            "band": pd.cut(ages, [0, 18, 65, 90]),
+            "open": pd.cut(ages, [0, 30.5, np.inf], right=False),
+        }
+    )
+    gan.fit(real, [("band", "open")], max_steps=50).save(tmp_path)
+    fake = gan.load(tmp_path).sample(200, seed=0, given={"band": pd.Interval(0, 18)})
+    assert fake.dtypes.equals(real.dtypes)
+    assert set(fake.band) == {pd.Interval(0, 18)}
+
+
+@pytest.mark.parametrize("highest", [False, True])
+def test_knots_are_read_on_the_right_side_of_a_jump(highest):
+    xs, ys = np.array([0.0, 0, 1, 2, 2, 3, 3]), np.arange(7.0)
+    found = interpolated(np.array([-1, 0, 0.5, 2, 2.5, 3, 4]), xs, ys, highest)
+    assert found.tolist() == [0, highest, 1.5, 3 + highest, 4.5, 5 + highest, 6]
+
+
+def test_rows_do_not_depend_on_the_number_of_threads():
+    model = gan.fit(np.random.default_rng(0).normal(size=(200, 2)), window=2, max_steps=5)
+    alone = model.sample(20_000, seed=0)
+    torch.set_num_threads(2)
+    assert model.sample(20_000, seed=0).equals(alone)
+    assert alone.duplicated().mean() < 0.001
