@@ -214,6 +214,8 @@ class GraphSampler(Sampler):
     def _outputs(self, variable: int, values: Tensor) -> Tensor:
         block, member = self.generator.home[variable]
         own = slice(member, member + 1)
+        if len(self.dag.scopes[variable]) == 1:  # with no parents, all rows are alike
+            return block(block.inputs(values[:, :1], own), own).expand(-1, -1, values.shape[1])
         outputs: Tensor = block(block.inputs(values, own), own)
         for rule in self.blueprint.rules:
             if rule.child == variable:

@@ -63,7 +63,8 @@ class Stack(nn.Module):
 
         state = inputs
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            state = nn.functional.silu(torch.baddbmm(own(bias), own(weight), state))
+            state = torch.baddbmm(own(bias), own(weight), state)
+            state = nn.functional.silu(state, inplace=not state.requires_grad)
         linear = torch.baddbmm(own(self.offset), own(self.shortcut), inputs)
         return torch.baddbmm(linear, own(self.last), state, alpha=self.scale)
 

@@ -11,6 +11,10 @@ from divergences.errors import InputError
 _WARM_UP_STEPS = 3
 _PRODUCTS_PER_THREAD = 25_000_000
 
+# Once it has freed a block this large, glibc keeps smaller ones for reuse (see mallopt(3)).
+# Until then it hands each layer's activations back to the system, and faults them in again.
+torch.empty(30 * 2**20, dtype=torch.uint8)
+
 
 def device_named(name: str) -> torch.device:
     """``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for CUDA where there is one."""
