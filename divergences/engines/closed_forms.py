@@ -81,15 +81,15 @@ def _far_spectrum(p: Gaussian, q: Gaussian) -> tuple[Floats, Floats]:
         return axes, 2 * np.where(resolved, np.log(sizes), -np.log(inverse))
 
 
-def distant_kl(p: Gaussian, q: Gaussian) -> float | None:
-    """KL from traces, which need no spectrum. None where they would cancel, or if singular."""
+def distant_kl(p: Gaussian, q: Gaussian) -> float:
+    """KL from traces, which need no spectrum. NaN where they would cancel, or if singular."""
     if not p.rank == q.rank == len(p.mean):
-        return None
+        return math.nan
     with np.errstate(over="ignore", invalid="ignore"):
         squares = float(np.square(q.whiten(np.column_stack([p.root, p.mean - q.mean]))).sum())
     value = (squares - p.rank) / 2 + q.log_volume - p.log_volume
     terms = p.rank + abs(p.log_volume) + abs(q.log_volume)
-    return value if _LEAST_SHARE * terms < value < math.inf else None
+    return value if _LEAST_SHARE * terms < value < math.inf else math.nan
 
 
 def wasserstein_2(p: Gaussian, q: Gaussian) -> float:

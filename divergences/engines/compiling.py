@@ -40,7 +40,8 @@ class _Notice(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, compiling: Any) -> None:
-        if is_showing() and not self.said:
+        ours = str(compiling.data["module"]).startswith(("divergences.", "gan."))
+        if ours and is_showing() and not self.said:
             self.said = True
             later = (
                 "later runs skip this"

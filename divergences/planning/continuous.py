@@ -64,18 +64,9 @@ class GaussianProblem(Problem):
             if record.order == 2 or np.array_equal(self.p.covariance, self.q.covariance):
                 yield Route(closed, lambda: closed_forms.wasserstein_2(self.p, self.q))
             return
-        if isinstance(record, FDivergence) and {a for _, a in record.alpha_sum} in (
-            {0},
-            {1},
-            {0, 1},
-        ):
-            sides = {1.0: (self.p, self.q), 0.0: (self.q, self.p)}
-            kls = [
-                w * (closed_forms.distant_kl(*sides[a]) or math.nan) for w, a in record.alpha_sum
-            ]
-            if math.isfinite(value := sum(kls)):
-                yield Route(closed, lambda: value)
-                return
+        if math.isfinite(quick := self._from_traces(record)):
+            yield Route(closed, lambda: quick)
+            return
         spectrum = self.spectrum
         if isinstance(record, Renyi):
             a = record.order
@@ -94,6 +85,14 @@ class GaussianProblem(Problem):
             if len(logs) == 1 or not logs.any():
                 normals = (float(logs.sum()), distance, record.terms)
                 yield Route(_QUADRATURE, lambda: quadrature.between_normals(*normals))
+
+    def _from_traces(self, record: Divergence) -> float:
+        """KL, its reverse or their sum, between distant Gaussians; otherwise NaN."""
+        sides = {1.0: (self.p, self.q), 0.0: (self.q, self.p)}
+        parts = record.alpha_sum if isinstance(record, FDivergence) else ()
+        if not parts or any(a not in sides for _, a in parts):
+            return math.nan
+        return sum(weight * closed_forms.distant_kl(*sides[a]) for weight, a in parts)
 
     def alpha_is_finite(self, a: float) -> bool:
         return self.spectrum is not None and self.spectrum.rate(a) < math.inf
