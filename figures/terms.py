@@ -6,6 +6,7 @@ import divergences as dv
 from divergences.bounds import Choice
 from divergences.drawing.canvas import Figure
 from divergences.drawing.shading import shaded_graph
+from divergences.graphs import structure_of
 
 
 def divergence_graph(
@@ -25,4 +26,4 @@ def divergence_graph(
     else:
         values = {variable: value for names, value in reversed(bound.local) for variable in names}
         label = f"largest local {label} at the variable"
-    return shaded_graph(p.structure.union(q.structure).to_networkx(), values, label)
+    return shaded_graph(structure_of(p).union(structure_of(q)).to_networkx(), values, label)

@@ -1,5 +1,6 @@
 import pytest
 
+import divergences as dv
 import figures
 from figures.__main__ import NAMES, draw
 
@@ -24,3 +25,12 @@ def test_command(command, tmp_path):
 
 def test_a_notebook_shows_the_picture():
     assert figures.levels_of_detail()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_live_model_is_drawn_as_ours_is():
+    asia = dv.load("asia")
+    changed = asia.with_tables({"smoke": [0.2, 0.8]})
+    ours, theirs = (
+        figures.divergence_graph(asia, q, "kl").as_png() for q in (changed, dv.to_pgmpy(changed))
+    )
+    assert theirs == ours
