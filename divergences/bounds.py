@@ -15,7 +15,7 @@ from divergences.graphs import Scope
 from divergences.neighborhood import Neighborhoods
 from divergences.planning import pose
 from divergences.planning.discrete import DiscreteProblem
-from divergences.planning.problem import MAX_SECONDS, Problem
+from divergences.planning.problem import MAX_SECONDS, Plan, Problem
 
 Choice = Neighborhoods | Iterable[Iterable[str]] | str | None
 
@@ -109,9 +109,13 @@ class Bound:
         return self._problem.values([self.divergence], self._method, self._max_seconds)[0]
 
     @cached_property
+    def _plan(self) -> Plan:
+        return self._problem.cheapest(self.divergence, self._method).plan
+
+    @property
     def method(self) -> str:
         """The exact route to ``joint``."""
-        return self._problem.cheapest(self.divergence, self._method).plan.method
+        return self._plan.method
 
     @property
     def upper(self) -> float | None:
@@ -139,8 +143,7 @@ class Bound:
     def __repr__(self) -> str:
         joint = "joint"
         with suppress(TooLargeError):
-            plan = self._problem.cheapest(self.divergence, self._method).plan
-            if "joint" in vars(self) or plan.fits(_PRINTED_SECONDS):
+            if "joint" in vars(self) or self._plan.fits(_PRINTED_SECONDS):
                 joint = f"{self.joint:.6g}"
         claim = "against" if self.alpha is None else f"<= {self.alpha:.6g} *"
         lines = [f"{self.divergence.label}: {joint} {claim} {self.local_sum:.6g}  ({self.theorem})"]

@@ -56,12 +56,14 @@ def _bar() -> Iterator[Callable[[float, str], None]]:
     if not is_showing() or _inside_bar.get():
         yield lambda done, description: None
         return
-    started, bars = monotonic(), list[Any]()
+    started = monotonic()
+    bar: Any = None
 
     def show(done: float, description: str) -> None:
-        if not bars and monotonic() - started > _QUIET_SECONDS:
-            bars.append(_started_bar())
-        for bar in bars:
+        nonlocal bar
+        if bar is None and monotonic() - started > _QUIET_SECONDS:
+            bar = _started_bar()
+        if bar is not None:
             from rich.markup import escape
 
             bar.update(bar.task_ids[0], completed=done, description=escape(description))
@@ -70,7 +72,7 @@ def _bar() -> Iterator[Callable[[float, str], None]]:
         with _setting(_inside_bar, True):
             yield show
     finally:
-        for bar in bars:
+        if bar is not None:
             bar.stop()
 
 

@@ -29,20 +29,18 @@ _SNAPSHOTS = 6
 
 
 def _kinds(edges: Edges, truth: "nx.Graph[str]") -> dict[tuple[str, str], str]:
-    found = {
-        (a, b): "true edge"
-        if truth.has_edge(a, b)
-        else "reversed edge"
-        if truth.has_edge(b, a)
-        else "extra edge"
-        for a, b in edges
-    }
+    def kind(tail: str, head: str) -> str:
+        if truth.has_edge(tail, head):
+            return "true edge"
+        return "reversed edge" if truth.has_edge(head, tail) else "extra edge"
+
+    found = {(tail, head): kind(tail, head) for tail, head in edges}
     lost = [edge for edge in truth.edges if edge not in found and edge[::-1] not in found]
     return found | dict.fromkeys(lost, "missing edge")
 
 
 def _beside_the_truth(panels: Sequence[tuple[str, Edges]], columns: int) -> Figure:
-    truth = dv.load("earthquake").structure.to_networkx()
+    truth = dv.load("earthquake").graph
     rows, positions = len(panels) // columns, arranged(truth)
     figure = Figure(figsize=(2.3 * columns, 2.3 * rows + 0.4), layout="constrained")
     for axes, (title, edges) in zip(np.ravel(figure.subplots(rows, columns)), panels, strict=True):

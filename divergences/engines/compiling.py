@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextvars import copy_context
 from itertools import chain
 from typing import Any, TypeVar, cast
 
@@ -11,7 +11,7 @@ import numba
 from numba.core import event
 
 from divergences.jobs import Pool, current_pool, spread
-from divergences.progress import is_showing, show_progress, track
+from divergences.progress import is_showing, track
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
@@ -78,13 +78,11 @@ def in_threads(
 ) -> Iterator[Result]:
     """Results in order, from threads of this process."""
 
-    def shown(showing: bool, job: Job) -> Result:
-        with show_progress(showing):  # a thread starts without its caller's context
-            return work(job)
-
     def results() -> Iterator[Result]:
+        caller = copy_context()  # a thread starts without it, and so without show_progress
         with ThreadPoolExecutor(threads) as executor:
-            yield from Pool(executor, threads).results(partial(shown, is_showing()), jobs)
+            pool = Pool(executor, threads)
+            yield from pool.results(lambda job: caller.copy().run(work, job), jobs)
 
     if len(jobs) == 1:
         return map(work, jobs)

@@ -1,4 +1,4 @@
-"""Wasserstein distances between listed masses, by POT's network simplex unless many and small."""
+"""Wasserstein distances between listed masses, by POT's network simplex unless they are small."""
 
 from __future__ import annotations
 

@@ -7,12 +7,14 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 import divergences as dv
 from divergences.graphs import Scope, Structure
 from gan.data.columns import MISSING, Categorical
 from gan.data.structure_search import climb, table_score
 from gan.data.table import Table
+from gan.networks.layers import Features
 
 _BINS = 4
 _EPOCHS = 100
@@ -21,14 +23,7 @@ _MAX_SEARCHED_COLUMNS = 60
 
 def features(table: Table) -> Any:
     """Each row as one-hot categories, and as numbers with a flag where they can be missing."""
-    parts = []
-    for column, values in zip(table.columns, table.values, strict=True):
-        if isinstance(column, Categorical):
-            parts += list(values == np.arange(column.size)[:, None])
-        else:
-            absent = values == MISSING
-            parts += [np.where(absent, 0, values), absent][: 1 + column.has_missing]
-    return np.stack(parts, axis=1, dtype=np.float32)
+    return Features(table.columns)(torch.from_numpy(table.values))[:-1].T.numpy()
 
 
 def _auc(classifier: Any, ours: Any, theirs: Any) -> float:

@@ -51,11 +51,13 @@ class Job(NamedTuple):
             raise InputError(f"{path} is damaged; remove it, and its job will run again") from None
 
     def run(self, device: str) -> Record:
-        from gan.experiments import mixture, runs
-
         experiment, effort = experiment_named(self.experiment), self.setup["effort"]
         if isinstance(arm := experiment.arms[self.arm], Fit):
+            from gan.experiments import mixture
+
             return {"setup": self.setup, **mixture.run(arm, self.seed, effort)}
+        from gan.experiments import runs  # only these jobs need torch
+
         return {"setup": self.setup, **runs.run(experiment.data, arm, self.seed, effort, device)}
 
 

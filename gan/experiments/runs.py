@@ -63,15 +63,20 @@ class Trial:
         sets = dv.neighborhoods(self.graph, arm.rule, width=arm.width)
         scopes = [self.dag.locate(names, "a neighborhood") for names in sets]
         trainer = recipe.trainer(self.encoded(self.rows), scopes, self.seed, device)
+
+        def drawn() -> Table:
+            noise = torch.Generator(trainer.rows.device).manual_seed(self.seed)
+            return Table(self.columns, *[trainer.average.draw(self.count, noise).cpu().numpy()] * 2)
+
         epochs, done = max(1, round(recipe.epochs * self.effort)), 0
         for epoch in np.unique(np.geomspace(1, epochs, _SNAPSHOTS).round().astype(int)).tolist():
             trainer.play(recipe.steps(epoch) - recipe.steps(done))
-            noise, done = torch.Generator(trainer.rows.device).manual_seed(self.seed), epoch
-            fake = Table(self.columns, *[trainer.average.draw(self.count, noise).cpu().numpy()] * 2)
+            done = epoch
             if 0 < len(self.states) <= 8:
+                fake = drawn()
                 snapshot = {"epoch": epoch, "energy": self.energy(fake), "edges": self.edges(fake)}
                 record.setdefault("snapshots", []).append(snapshot)
-        return fake
+        return drawn()
 
     def by_default(self, device: str) -> Table:
         graph = None if self.arm.width else self.graph
